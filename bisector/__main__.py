@@ -1,0 +1,3 @@
+from bisector.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Worktrees, steps and the build cache."""

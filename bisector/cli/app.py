@@ -1,0 +1,35 @@
+"""The `bisector` command."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from bisector.cli import commands
+from bisector.records.errors import BisectorError, InputError
+
+BAD_INPUT = 2
+# Not 1, which `check`, `compare` and `--ci` give to a bad model.
+FAILED = 6
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def describe() -> None:
+    """Find the change that made a model's output go bad."""
+
+
+for module in pkgutil.iter_modules(commands.__path__):
+    importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="bisector")
+    except BisectorError as error:
+        from bisector.records.text import printable
+
+        print(printable(str(error)), file=sys.stderr)
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)

@@ -1,0 +1,1 @@
+"""A small real inference stack with a planted fault."""

@@ -1,0 +1,1 @@
+"""The ordered versions of a suspect: git, releases, pins."""

@@ -1,0 +1,1 @@
+"""Whether replies are worse, or merely different. Pure."""

@@ -1,0 +1,145 @@
+"""What doing an action taught. A job's whole state is its list of facts."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from bisector.records.action import Build, Describe, LoadHistory, Resolve, RunTrial
+from bisector.records.record import Record
+from bisector.records.sample import Replies
+from bisector.records.stack import Patch, Version
+from bisector.records.symptom import LogMatch
+
+
+class Ends(Record):
+    """A pinned component has both ends alike; a `pinned_by` one has neither."""
+
+    good: Version | None = None
+    """Also None for `good = "auto"`."""
+    bad: Version | None = None
+    patches: tuple[Patch, ...] = ()
+    """The component's `cherry_pick` and `revert`."""
+    skip: frozenset[str] = frozenset()
+    """The component's `skip`, with its ranges spelt out."""
+
+
+class History(Record):
+    """Versions, oldest first, along first parents. Columns, because there can be 100,000.
+
+    The first is the `old` that was asked for, or, if the first parents of `new` do not lead to it,
+    the commit at which they meet its ancestors. The last is `new`.
+    """
+
+    ids: tuple[str, ...] = ()
+    dates: tuple[int, ...] = ()
+    """Unix times; 0 where the index gives none."""
+    off_path: frozenset[int] = frozenset()
+    """Indices of the commits that touch none of the component's `paths`."""
+    failure: str | None = None
+    """Why there is no history: a tag or a submodule that cannot be had, no common ancestor."""
+
+
+class PinMove(Record):
+    """A submodule, or a `pinned_by` component, that a commit moves."""
+
+    old: str
+    new: str
+    component: str | None = None
+    """The `pinned_by` component, if the job declares one."""
+    submodule: str = ""
+    repo: str | None = None
+    """For a submodule, where it is cloned from."""
+
+
+class Commit(Record):
+    id: str
+    parents: tuple[str, ...]
+    author: str
+    date: datetime
+    message: str
+    files: tuple[str, ...]
+    pins: tuple[PinMove, ...] = ()
+    origin: str | None = None
+    """The repository's address, without credentials, for links."""
+
+
+class Output(Record):
+    """One `build` command, install or step of a stack."""
+
+    name: str
+    ran: bool
+    """False for a cache hit."""
+    seconds: float = 0.0
+
+
+class BuildStatus(StrEnum):
+    OK = "ok"
+    FAILED = "failed"
+    CONFLICT = "conflict"
+    """A patch does not apply."""
+
+
+class BuildOutcome(Record):
+    status: BuildStatus
+    failure: str = ""
+    """What failed and how, with the last lines that it printed."""
+    outputs: tuple[Output, ...] = ()
+    fingerprint: str = ""
+    """Equal for two stacks when nothing that the server can see differs."""
+    packages: dict[str, str] = {}
+    """The Python environment's distributions and their versions."""
+
+
+class TrialOutcome(Record):
+    failure: str | None = None
+    """Why the server never became ready. Such a trial says nothing about the replies."""
+    replies: Replies = Replies()
+    start_seconds: float = 0.0
+    sample_seconds: float = 0.0
+
+
+class Done(Record):
+    """Where and when an action was done."""
+
+    worker: str = "local"
+    started: float = 0.0
+    finished: float = 0.0
+
+
+class Resolved(Done):
+    type: Literal["resolve"] = "resolve"
+    action: Resolve
+    ends: Ends
+
+
+class Listed(Done):
+    type: Literal["history"] = "history"
+    action: LoadHistory
+    history: History
+
+
+class Described(Done):
+    type: Literal["describe"] = "describe"
+    action: Describe
+    commit: Commit
+
+
+class Built(Done):
+    type: Literal["build"] = "build"
+    action: Build
+    outcome: BuildOutcome
+    log_matches: tuple[LogMatch, ...] = ()
+
+
+class Tried(Done):
+    type: Literal["trial"] = "trial"
+    action: RunTrial
+    outcome: TrialOutcome
+    log_matches: tuple[LogMatch, ...] = ()
+    outputs: tuple[Output, ...] = ()
+    """What this worker had to build before it could start."""
+
+
+Fact = Annotated[Resolved | Listed | Described | Built | Tried, Field(discriminator="type")]

@@ -1,0 +1,91 @@
+"""One symptom traced to one change, with the evidence."""
+
+from enum import StrEnum
+
+from bisector.records.fact import Commit
+from bisector.records.record import Record
+from bisector.records.sample import Sample
+from bisector.records.stack import Kind, Stack
+from bisector.records.symptom import Reading, Symptom, Tally
+
+
+class Proof(StrEnum):
+    FRESH_PROMPTS = "fresh-prompts"
+    FRESH_START = "fresh-start"
+    """For plain facts, which need only happen again."""
+    REVERT = "revert"
+
+
+class Example(Record):
+    """One prompt, answered by a stack without the symptom and by one with it."""
+
+    good: Sample | None
+    bad: Sample | None
+    """None when the symptom is about a whole start; `reading.note` then says what happened."""
+    reading: Reading
+    source: Sample | None = None
+    """For `leakage`, the request that leaked."""
+
+
+class Point(Record):
+    """A tried version on the chart of a symptom's rate along the history."""
+
+    position: int
+    version: str
+    tally: Tally
+    skipped: str | None = None
+    """Why the version could not be judged."""
+    trials: tuple[str, ...] = ()
+
+
+class Swap(Record):
+    """A stack that mixes the two ends."""
+
+    at_bad: tuple[str, ...]
+    at_good: tuple[str, ...]
+    shown: bool | None
+    """None if the stack does not run."""
+    tally: Tally
+    trials: tuple[str, ...] = ()
+
+
+class Evidence(Record):
+    commit: Commit | None = None
+    via: tuple[str, ...] = ()
+    """How the search got there, outermost first: "merge 1a2b3c4d5e", "release 3.3.0"."""
+    good_stack: Stack | None = None
+    bad_stack: Stack | None = None
+    """The stacks on either side of the culprit or the candidates."""
+    good_tally: Tally = Tally()
+    bad_tally: Tally = Tally()
+    trials: tuple[str, ...] = ()
+    """The verification's trials."""
+    examples: tuple[Example, ...] = ()
+    points: tuple[Point, ...] = ()
+    length: int = 0
+    """The chart's last position; 0 is the older end."""
+    span: tuple[int, int] = (0, 0)
+    """The positions of the first and the last candidate."""
+    swaps: tuple[Swap, ...] = ()
+    packages: dict[str, tuple[str | None, str | None]] = {}
+    """Other packages that differ across a release: (before, after)."""
+    log_lines: tuple[str, ...] = ()
+    also: tuple[Symptom, ...] = ()
+    """Symptoms that come and go with this one."""
+    share: float | None = None
+    """For `score`, the part of the loss between the ends that the culprit explains."""
+
+
+class Finding(Record):
+    symptom: Symptom
+    suspect: str
+    kind: Kind
+    culprit: str | None
+    last_good: str | None
+    """The version before the culprit or the candidates. With `--find-fix`, the last bad one."""
+    candidates: tuple[str, ...]
+    only_with: tuple[str, ...] = ()
+    confidence: float
+    verified: bool = False
+    verified_by: tuple[Proof, ...] = ()
+    evidence: Evidence = Evidence()

@@ -1,0 +1,71 @@
+"""How a job ended, or how far it has come."""
+
+from enum import StrEnum
+
+from bisector.records.action import Action, Phase
+from bisector.records.finding import Example, Finding, Swap
+from bisector.records.record import Record
+from bisector.records.symptom import Symptom, Tally
+
+
+class Verdict(StrEnum):
+    ENVIRONMENT = "environment"
+    INCONCLUSIVE = "inconclusive"
+    NO_REGRESSION = "no-regression"
+    RANGE = "range"
+    CULPRIT = "culprit"
+
+
+class Cost(Record):
+    builds: int = 0
+    trials: int = 0
+    samples: int = 0
+    seconds: float = 0.0
+    cache_hits: int = 0
+
+
+class EndRates(Record):
+    """How often the two ends show one symptom."""
+
+    symptom: Symptom
+    good: Tally
+    bad: Tally
+    examples: tuple[Example, ...] = ()
+
+
+class Result(Record):
+    verdict: Verdict
+    summary: str
+    findings: tuple[Finding, ...] = ()
+    cost: Cost = Cost()
+    find_fix: bool = False
+    quotes: tuple[str, ...] = ()
+    """Log lines and failures behind a verdict that names no change."""
+    next_steps: tuple[str, ...] = ()
+    ends: tuple[EndRates, ...] = ()
+    """The symptoms that separate the ends or, for `no-regression`, that both ends show."""
+    swaps: tuple[Swap, ...] = ()
+    """For a verdict without findings."""
+
+
+class Progress(Record):
+    phase: Phase = Phase.CONFIRM
+    symptom: Symptom | None = None
+    suspect: str | None = None
+    candidates: int | None = None
+    """How many are left, of `total`."""
+    total: int | None = None
+    span: tuple[int, int] | None = None
+    """The positions, from 1 to `total`, of the first and the last that are left."""
+    seconds_left: float | None = None
+    cost: Cost = Cost()
+
+
+class Decision(Record):
+    """Either the result, or what to do next."""
+
+    start: tuple[Action, ...] = ()
+    drop: tuple[str, ...] = ()
+    """Ids of actions in flight that can no longer matter."""
+    progress: Progress = Progress()
+    result: Result | None = None

@@ -1,0 +1,71 @@
+"""One version of every suspect."""
+
+import hashlib
+from collections.abc import Mapping
+from enum import StrEnum
+from functools import cached_property
+
+from bisector.records.record import Record
+
+
+class Kind(StrEnum):
+    COMMIT = "commit"
+    RELEASE = "release"
+    SETTING = "setting"
+    ARTIFACT = "artifact"
+
+
+class Version(Record):
+    """One state of a suspect. A `pypi` component is a commit once the search goes into its repo."""
+
+    kind: Kind
+    id: str
+    """A full commit hash, a release, a setting's value as text, or an artifact's path as written."""
+    submodules: tuple[tuple[str, str], ...] = ()
+    """Submodules moved inside this checkout, outermost first: (path from its root, commit)."""
+
+    @property
+    def short(self) -> str:
+        return self.id[:10] if self.kind is Kind.COMMIT else self.id
+
+
+class Patch(Record):
+    """A commit applied to, or taken out of, a component. If that is already so, nothing is done."""
+
+    suspect: str
+    commit: str
+    revert: bool
+    submodule: str = ""
+
+
+class Stack(Record):
+    versions: dict[str, Version]
+    """By suspect. A `pinned_by` component is absent while it follows its parent."""
+    patches: tuple[Patch, ...] = ()
+    clean: bool = False
+    """Whether nothing may have been built among the files that another build left."""
+
+    @cached_property
+    def key(self) -> str:
+        parts = [(name, v.kind.value, v.id, v.submodules) for name, v in self.versions.items()]
+        patches = [(p.suspect, p.commit, p.revert, p.submodule) for p in self.patches]
+        return hashlib.sha256(ascii((sorted(parts), patches, self.clean)).encode()).hexdigest()[:12]
+
+    def moved(self, versions: Mapping[str, Version]) -> "Stack":
+        return Stack(versions={**self.versions, **versions}, patches=self.patches, clean=self.clean)
+
+    def patched(self, *patches: Patch) -> "Stack":
+        return Stack(versions=self.versions, patches=(*self.patches, *patches), clean=self.clean)
+
+    def cleaned(self, clean: bool = True) -> "Stack":
+        if clean == self.clean:
+            return self
+        return Stack(versions=self.versions, patches=self.patches, clean=clean)
+
+    def __str__(self) -> str:
+        parts = []
+        for name, version in self.versions.items():
+            parts.append(f"{name}={version.short}")
+            parts += [f"{name}/{path}={commit[:10]}" for path, commit in version.submodules]
+        parts += [f"{'without' if p.revert else 'with'} {p.commit[:10]}" for p in self.patches]
+        return " ".join(parts)

@@ -1,0 +1,1 @@
+"""Doing one action, and the local loop."""

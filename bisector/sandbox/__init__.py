@@ -1,0 +1,1 @@
+"""Where a command runs: a local process group, or a Docker container."""

@@ -1,0 +1,1 @@
+"""Start a stack, sample it, stop it."""
