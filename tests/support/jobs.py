@@ -1,0 +1,69 @@
+"""Job files for the toy engine."""
+
+import json
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.support.repos import Repo, linear
+
+# A version with a file named `broken` does not build.
+BUILD = 'test ! -e broken && cp -R ./* "$BISECT_OUT"'
+
+
+@dataclass(frozen=True)
+class SteadyJob:
+    file: Path
+    repo: Repo
+    culprit: str
+
+
+def fault(name, **options):
+    """The files of a commit that plants one of the engine's faults."""
+    return {f"faults/{name}": json.dumps(options)}
+
+
+def engine_command(protocol, *folders, python=sys.executable):
+    """Runs the copy of the engine that `write_job` puts beside the job."""
+    quoted = " ".join(f'"{folder}"' for folder in folders)
+    return f'{shlex.quote(python)} -IS "$BISECT_JOB_DIR/engine.py" {protocol} {quoted}'
+
+
+def write_job(folder, tables):
+    """Write `job.toml` from nested dicts, with the engine beside it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(Path(__file__).with_name("engine.py"), folder)
+    file = folder / "job.toml"
+    file.write_text("".join(f"{key} = {_toml(value)}\n" for key, value in tables.items()))
+    return file
+
+
+def steady_job(
+    folder, commits=16, culprit=9, build_seconds=0, start_seconds=0, python=sys.executable
+):
+    """One component, `runtime`, whose replies are all gibberish from one commit on."""
+    repo = linear(folder / "runtime", commits, {culprit: fault("gibberish")})
+    runtime = {
+        "repo": str(repo.path),
+        "good": repo.commits[0],
+        "bad": repo.commits[-1],
+        "build": f"sleep {build_seconds} && {BUILD}",
+    }
+    serve = engine_command("http", "$BISECT_RUNTIME", python=python)
+    tables = {
+        "name": "The toy engine answers with exclamation marks",
+        "components": {"runtime": runtime},
+        "serve": {
+            "command": f"sleep {start_seconds} && exec {serve}",
+            "protocol": "openai-completions",
+        },
+    }
+    return SteadyJob(write_job(folder / "job", tables), repo, repo.commits[culprit])
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
+    return json.dumps(value, ensure_ascii=False)
