@@ -1,0 +1,89 @@
+"""The words and figures that every form of the report shares."""
+
+import math
+from collections.abc import Sequence
+
+from bisector.records.result import Cost, Result, Verdict
+from bisector.records.stack import Kind
+from bisector.records.symptom import Symptom, Tally
+
+MEANINGS = {
+    Symptom.GIBBERISH: "replies are junk or word salad",
+    Symptom.REPETITION: "replies repeat words in a loop",
+    Symptom.RUNAWAY: "replies never stop",
+    Symptom.TRUNCATION: "replies are empty or cut short",
+    Symptom.ENCODING: "replies have damaged characters",
+    Symptom.LEAKAGE: "replies hold another request's content",
+    Symptom.DECLINE: "replies get worse the longer the server runs",
+    Symptom.ACCURACY: "replies lack the expected answer",
+    Symptom.SCORE: "the job's own score is worse",
+    Symptom.DRIFT: "numbers move beyond the tolerance",
+    Symptom.NON_FINITE: "the output holds NaN or infinity",
+    Symptom.CRASH: "the server dies, hangs or answers with errors",
+    Symptom.EXIT_CODE: "the test script fails",
+}
+VERDICT_MEANINGS = {
+    Verdict.RANGE: "The evidence does not single out one change, so every candidate is listed.",
+    Verdict.NO_REGRESSION: "The bad end is no worse than the good one, so no change is named.",
+    Verdict.ENVIRONMENT: "The machine is at fault, so no change is named.",
+    Verdict.INCONCLUSIVE: "The job ended without an answer. Nothing below is a verdict.",
+}
+_OBSERVATIONS = {Symptom.CRASH: "start", Symptom.SCORE: "run", Symptom.EXIT_CODE: "run"}
+
+
+def verdict_label(result: Result) -> str:
+    if result.find_fix and result.verdict is Verdict.CULPRIT:
+        return "Fix found"
+    return result.verdict.value.replace("-", " ").capitalize()
+
+
+def count(number: int, noun: str) -> str:
+    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def listing(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
+def observed(tally: Tally, symptom: Symptom) -> str:
+    """Such as "3 of 16 replies"."""
+    return f"{tally.shown:,} of {count(tally.total, _OBSERVATIONS.get(symptom, 'reply'))}"
+
+
+def percent(rate: float) -> str:
+    """Never 0% for what happens, nor 100% for what does not always."""
+    if 0 < rate < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < rate < 1 else f"{rate:.0%}"
+
+
+def confidence(probability: float) -> str:
+    """Rounded down, so that it claims no more than the evidence does."""
+    permille = math.floor(round(probability * 1000, 6))
+    return "over 99.9%" if probability > 0.999 else f"{permille / 10:g}%"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if not minutes:
+        return f"{rest} s"
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def short(version: str, kind: Kind) -> str:
+    return version[:10] if kind is Kind.COMMIT else version or '""'
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def cost_line(cost: Cost) -> str:
+    return (
+        f"{count(cost.builds, 'build')}, {count(cost.cache_hits, 'cache hit')}, "
+        f"{count(cost.trials, 'trial')} and {count(cost.samples, 'sample')} "
+        f"in {duration(cost.seconds)}"
+    )
