@@ -1,0 +1,1 @@
+"""`/bisect` in Slack."""
