@@ -1,0 +1,133 @@
+"""Commands as processes of this machine."""
+
+import os
+import platform
+import shutil
+import socket
+import subprocess
+import sys
+from collections.abc import Collection
+from contextlib import suppress
+from typing import IO
+
+from bisector.records.errors import BisectorError
+from bisector.sandbox import environment, keeper, tree
+from bisector.sandbox.command import Command
+from bisector.sandbox.log import Log
+from bisector.sandbox.process import CHUNK, Process
+
+# A keeper without children exits within milliseconds, also on a busy machine.
+_KEEPER_EXIT = 1.0
+
+
+class LocalSandbox:
+    host = "127.0.0.1"
+
+    def __init__(self, pass_env: Collection[str] = ()) -> None:
+        self.pass_env = pass_env
+        self.identity = "-".join([sys.platform, platform.machine(), *platform.libc_ver()])
+        self.path = os.environ.get("PATH", os.defpath)
+
+    def start(self, command: Command, log: Log, *, piped: bool = False) -> Process:
+        return LocalProcess(self, command, log, piped=piped)
+
+
+class LocalProcess(Process):
+    def __init__(self, sandbox: LocalSandbox, command: Command, log: Log, *, piped: bool) -> None:
+        super().__init__(log)
+        self._sandbox = sandbox
+        self._log = log
+        self._tag = tree.new_tag()
+        self._reports, theirs = socket.socketpair()
+        with theirs:
+            try:
+                self._keeper = self._start_keeper(command, theirs.fileno(), piped)
+            except (OSError, ValueError) as error:
+                self._reports.close()
+                raise BisectorError(f"cannot run a command in {command.cwd}: {error}") from error
+        self._follow(self._follow_keeper)
+        self._follow(lambda: self._follow_log(self._keeper.stderr or self._keeper.stdout))
+        if piped:
+            self._follow(lambda: self._follow_stdout(self._keeper.stdout))
+
+    def send(self, data: bytes) -> None:
+        assert self._keeper.stdin is not None
+        unsent = memoryview(data)
+        while unsent:
+            unsent = unsent[self._keeper.stdin.write(unsent) :]
+
+    def close_input(self) -> None:
+        if self._keeper.stdin is not None:
+            self._keeper.stdin.close()
+
+    def beside(self, command: Command, log: Log, *, piped: bool = False) -> Process:
+        return self._sandbox.start(command, log, piped=piped)
+
+    def _start_keeper(self, command: Command, reports: int, piped: bool) -> subprocess.Popen[bytes]:
+        bash = shutil.which("bash") or shutil.which("bash", path=os.defpath)
+        if bash is None:
+            raise BisectorError("commands run under bash, and there is none on PATH. Install bash.")
+        return subprocess.Popen(
+            [sys.executable, "-I", "-S", keeper.__file__, str(reports), bash],
+            cwd=command.cwd,
+            env={
+                **environment.inherited(self._sandbox.pass_env),
+                **command.env,
+                tree.TAG: self._tag,
+                keeper.SCRIPT: command.script,
+                keeper.IMPORT_PATH: os.pathsep.join(map(os.path.abspath, sys.path)),
+            },
+            stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if piped else subprocess.STDOUT,
+            bufsize=0,
+            pass_fds=[reports],
+            start_new_session=True,
+        )
+
+    def _follow_keeper(self) -> None:
+        with self._reports, self._reports.makefile("rb") as reports:
+            if report := reports.readline().split():
+                self.exit_code, self.detached = int(report[0]), report[1] == b"1"
+            else:
+                self.exit_code = 128 + abs(self._keeper.wait())
+            if self.exit_code and not self._ending.is_set():
+                self._name_withheld()
+            self.exited.set()
+            self._keeper.wait()
+        self.gone.set()
+
+    def _follow_log(self, stream: IO[bytes] | None) -> None:
+        assert stream is not None
+        with stream:
+            while data := stream.read(CHUNK):
+                self._output.add(data)
+        self._output.flush()
+
+    def _follow_stdout(self, stream: IO[bytes] | None) -> None:
+        assert stream is not None
+        with stream:
+            while data := stream.read(CHUNK):
+                self._hand_over(data)
+        self._hand_over(b"")
+
+    def _name_withheld(self) -> None:
+        if names := ", ".join(environment.withheld(self._sandbox.pass_env)):
+            self._log.write(f"[bisector: not passed on unless in [sandbox] pass_env: {names}]\n")
+
+    def _end_tree(self) -> None:
+        if self.exited.is_set() and not self.detached:
+            self.gone.wait(_KEEPER_EXIT)
+        # On Linux, a keeper that left of its own accord has seen the last process end.
+        while sys.platform != "linux" or self._keeper.returncode != 0:
+            tree.end(lambda: tree.members(self._living_keeper(), self._tag))
+            # A keeper that is still starting has yet to fork the command.
+            if self.gone.wait(0.02) or self.exited.is_set():
+                break
+        if not self.gone.wait(_KEEPER_EXIT):
+            self._keeper.kill()
+        with suppress(OSError):
+            self.close_input()
+
+    def _living_keeper(self) -> int | None:
+        return self._keeper.pid if self._keeper.returncode is None else None

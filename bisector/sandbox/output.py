@@ -1,0 +1,40 @@
+"""One stream of a process on its way into the log."""
+
+import codecs
+
+from bisector.records.text import without_credentials
+from bisector.sandbox.log import QUOTED_LIMIT, Log
+
+# Longer than any URL whose credentials the log removes.
+_LONGEST_WORD = 4_000
+
+
+class Output:
+    """Writes whole words only, so that a URL split between two reads still loses its password."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._unfinished = ""
+        self._recent = ""
+
+    @property
+    def recent(self) -> str:
+        return without_credentials(self._recent + self._unfinished).replace("\0", "\\0")
+
+    def add(self, data: bytes) -> None:
+        text = self._unfinished + self._decoder.decode(data)
+        cut = max(text.rfind(space) for space in "\n\r ") + 1
+        if len(text) - cut > _LONGEST_WORD:
+            cut = len(text)
+        self._unfinished = text[cut:]
+        self._write(text[:cut])
+
+    def flush(self) -> None:
+        text, self._unfinished = self._unfinished + self._decoder.decode(b"", final=True), ""
+        if text:
+            self._write(text + "\n")
+
+    def _write(self, text: str) -> None:
+        self._log.write(text)
+        self._recent = (self._recent + text)[-(QUOTED_LIMIT + _LONGEST_WORD) :]
