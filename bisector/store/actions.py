@@ -1,0 +1,118 @@
+"""The actions in flight, and the leases on them."""
+
+import secrets
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import ColumnElement, delete, func, insert, or_, select, update
+
+from bisector.records.action import Action
+from bisector.records.result import Progress
+from bisector.store.columns import Now
+from bisector.store.database import Database
+from bisector.store.jobs import UNFINISHED
+from bisector.store.rows import Activity, JobState, Lease, StoredJob
+from bisector.store.tables import actions, jobs, workers
+
+_ACTIVITY = [actions.c[name] for name in Activity.model_fields]
+_WAITING = actions.c.token.is_(None)
+_IN_SERVICE = actions.c.job_id.in_(select(jobs.c.id).where(UNFINISHED, ~jobs.c.local))
+_UNCLAIMED = {"token": None, "worker": None, "started": None, "expires": None}
+
+
+class Actions:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def in_flight(self, job_id: str) -> list[Action]:
+        query = select(actions.c.action).where(actions.c.job_id == job_id)
+        with self._database.read() as connection:
+            return list(connection.scalars(query.order_by(actions.c.created)))
+
+    def activities(self, job_id: str | None = None) -> list[Activity]:
+        """What is running or waiting, oldest first: for one job, or for all of the service's."""
+        return self._where(_IN_SERVICE if job_id is None else actions.c.job_id == job_id)
+
+    def apply(
+        self,
+        job: StoredJob,
+        progress: Progress,
+        start: Sequence[tuple[Action, Activity]],
+        drop: Collection[str],
+    ) -> bool:
+        """Carry out a decision. False if the job has changed since `job` was read."""
+        deciding = update(jobs).where(jobs.c.id == job.id, jobs.c.revision == job.revision)
+        deciding = deciding.values(revision=job.revision + 1, undecided=False, progress=progress)
+        dropping = delete(actions).where(actions.c.job_id == job.id, actions.c.action_id.in_(drop))
+        with self._database.write() as connection:
+            if not connection.execute(deciding).rowcount:
+                return False
+            if drop:
+                connection.execute(dropping)
+            for action, activity in start:
+                row = insert(actions).values(action=action, created=Now(), sent=Now())
+                connection.execute(row.values(activity.model_dump()))
+        return True
+
+    def claim(self, job_id: str, action_id: str, worker: str, seconds: float) -> Lease | None:
+        """None if the action is done, dropped, held by a lease or meant for another worker."""
+        token = secrets.token_hex(8)
+        claiming = (
+            update(actions)
+            .where(actions.c.job_id == job_id, actions.c.action_id == action_id, _WAITING)
+            .where(or_(actions.c.addressee.is_(None), actions.c.addressee == worker))
+            .values(token=token, worker=worker, started=Now(), expires=Now() + seconds)
+            .values(attempts=actions.c.attempts + 1)
+            .returning(actions.c.action, actions.c.attempts)
+        )
+        starting = update(jobs).where(jobs.c.id == job_id, jobs.c.state == JobState.QUEUED)
+        starting = starting.values(
+            state=JobState.RUNNING, started=func.coalesce(jobs.c.started, Now())
+        )
+        with self._database.write() as connection:
+            connection.execute(starting)
+            row = connection.execute(claiming).first()
+        if row is None:
+            return None
+        return Lease(job_id=job_id, action=row.action, token=token, attempt=row.attempts)
+
+    def renew(self, lease: Lease, seconds: float) -> bool:
+        """False once the action is dropped or taken over."""
+        return bool(self._update(*_held(lease), expires=Now() + seconds))
+
+    def release(self, lease: Lease, *, counted: bool) -> None:
+        """Put the action back for any worker. A worker that is stopping has not failed at it."""
+        attempts = lease.attempt if counted else lease.attempt - 1
+        self._update(*_held(lease), **_UNCLAIMED, attempts=attempts, sent=Now())
+
+    def release_all(self, worker: str) -> None:
+        """Put back what a dead worker of this name held."""
+        self._update(_IN_SERVICE, actions.c.worker == worker, **_UNCLAIMED, sent=0)
+
+    def release_expired(self) -> None:
+        """Put back what dead workers held, and what was waiting for them."""
+        self._update(_IN_SERVICE, actions.c.expires < Now(), **_UNCLAIMED, sent=0)
+        alive = select(workers.c.name).where(workers.c.expires > Now())
+        orphaned = actions.c.addressee.is_not(None) & actions.c.addressee.not_in(alive)
+        self._update(_WAITING, orphaned, addressee=None, sent=0)
+
+    def unanswered(self, seconds: float) -> list[Activity]:
+        """What still waits this long after its last message."""
+        return self._where(_IN_SERVICE, _WAITING, actions.c.sent < Now() - seconds)
+
+    def mark_sent(self, activity: Activity, unless_within: float) -> bool:
+        """False if somebody else has just sent it."""
+        same = actions.c.job_id == activity.job_id, actions.c.action_id == activity.action_id
+        return bool(self._update(*same, actions.c.sent < Now() - unless_within, sent=Now()))
+
+    def _where(self, *conditions: ColumnElement[bool]) -> list[Activity]:
+        query = select(*_ACTIVITY).where(*conditions).order_by(actions.c.created)
+        with self._database.read() as connection:
+            return [Activity(**row) for row in connection.execute(query).mappings()]
+
+    def _update(self, *conditions: ColumnElement[bool], **values: object) -> int:
+        with self._database.write() as connection:
+            return connection.execute(update(actions).where(*conditions).values(**values)).rowcount
+
+
+def _held(lease: Lease) -> tuple[ColumnElement[bool], ...]:
+    return actions.c.job_id == lease.job_id, actions.c.token == lease.token

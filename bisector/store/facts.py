@@ -1,0 +1,84 @@
+"""A job's facts, in the order recorded."""
+
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from bisector.records.fact import Built, Fact, History, Listed, Tried
+from bisector.store.database import Database
+from bisector.store.rows import Lease
+from bisector.store.tables import actions, facts, jobs
+
+
+class Facts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def load(self, job_id: str, *, skip: int = 0) -> list[Fact]:
+        """All but the first `skip`, which the caller has."""
+        query = select(facts.c.fact).where(facts.c.job_id == job_id, facts.c.position >= skip)
+        with self._database.read() as connection:
+            return list(connection.scalars(query.order_by(facts.c.position)))
+
+    def get(self, job_id: str, action_id: str) -> Fact | None:
+        query = select(facts.c.fact).where(facts.c.job_id == job_id, facts.c.action_id == action_id)
+        with self._database.read() as connection:
+            return connection.scalar(query)
+
+    def outlines(self, job_id: str, *, skip: int = 0) -> list[tuple[Fact, int]]:
+        """Each fact without prompts, samples, versions and packages, and its number of samples."""
+        query = select(facts.c.outline, facts.c.samples).order_by(facts.c.position)
+        query = query.where(facts.c.job_id == job_id, facts.c.position >= skip)
+        with self._database.read() as connection:
+            return [(row.outline, row.samples) for row in connection.execute(query)]
+
+    def record(self, lease: Lease, fact: Fact) -> bool:
+        """False, and nothing is recorded, unless the lease is still the action's current one."""
+        held = delete(actions).where(actions.c.job_id == lease.job_id)
+        held = held.where(actions.c.token == lease.token)
+        with self._database.write() as connection:
+            _lock_as_changed(connection, lease.job_id)
+            if not connection.execute(held).rowcount:
+                return False
+            _append(connection, lease.job_id, fact)
+        return True
+
+    def add(self, job_id: str, *added: Fact) -> None:
+        """Record facts that were not done under a lease."""
+        with self._database.write() as connection:
+            _lock_as_changed(connection, job_id)
+            for fact in added:
+                _append(connection, job_id, fact)
+
+
+def _lock_as_changed(connection: Connection, job_id: str) -> None:
+    """Locking the job's row first keeps positions in the order of commits, and averts deadlocks."""
+    changed = update(jobs).values(revision=jobs.c.revision + 1, undecided=True)
+    connection.execute(changed.where(jobs.c.id == job_id))
+
+
+def _append(connection: Connection, job_id: str, fact: Fact) -> None:
+    following = select(func.coalesce(func.max(facts.c.position) + 1, 0))
+    connection.execute(
+        insert(facts).values(
+            job_id=job_id,
+            position=following.where(facts.c.job_id == job_id).scalar_subquery(),
+            action_id=fact.action.id,
+            samples=len(fact.outcome.replies.samples) if isinstance(fact, Tried) else 0,
+            outline=_outline(fact),
+            fact=fact,
+        )
+    )
+
+
+def _outline(fact: Fact) -> Fact:
+    match fact:
+        case Tried():
+            action = fact.action.model_copy(update={"prompts": (), "stop": None})
+            replies = fact.outcome.replies.model_copy(update={"samples": ()})
+            outcome = fact.outcome.model_copy(update={"replies": replies})
+            return fact.model_copy(update={"action": action, "outcome": outcome})
+        case Built():
+            built = fact.outcome.model_copy(update={"packages": {}})
+            return fact.model_copy(update={"outcome": built})
+        case Listed():
+            return fact.model_copy(update={"history": History(failure=fact.history.failure)})
+    return fact

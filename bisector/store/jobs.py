@@ -1,0 +1,210 @@
+"""Jobs: what was asked, how far it has come and how it ended."""
+
+import secrets
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, and_, delete, func, insert, or_, select, update
+
+from bisector.job.job import Job
+from bisector.records.errors import InputError
+from bisector.records.result import Progress, Result
+from bisector.store.columns import Now
+from bisector.store.database import Database
+from bisector.store.rows import JobPage, JobState, StoredJob
+from bisector.store.tables import actions, job_contents, jobs, results
+
+# A local run reports every second or so; this much silence means that it was killed.
+SILENT_SECONDS = 10
+
+UNFINISHED = jobs.c.state.in_([JobState.QUEUED, JobState.RUNNING])
+_INTERRUPTED = and_(
+    jobs.c.local, UNFINISHED, func.coalesce(jobs.c.seen, 0) < Now() - SILENT_SECONDS
+).label("interrupted")
+_LISTED = select(
+    *(column for column in jobs.c if column.name in StoredJob.model_fields), _INTERRUPTED
+)
+
+
+class UnknownJob(InputError):
+    def __init__(self, job_id: str) -> None:
+        super().__init__(f'No job has the id "{job_id}". `bisector status` lists the jobs.')
+
+
+def new_job_id() -> str:
+    return secrets.token_hex(6)
+
+
+class Jobs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(
+        self,
+        job: Job,
+        *,
+        source: str,
+        files: bytes | None = None,
+        asked_by: str = "",
+        template: str | None = None,
+        fingerprint: str | None = None,
+        job_id: str | None = None,
+    ) -> StoredJob:
+        """Queue a job. With a `fingerprint` it is a local run's, found again by `resumable`.
+
+        Workers unpack `files`, a tar, in place of `job.folder`; with None they use that folder.
+        """
+        job_id = job_id or new_job_id()
+        words = [job_id, job.name, asked_by, template or "", *job.components]
+        with self._database.write() as connection:
+            connection.execute(
+                insert(jobs).values(
+                    id=job_id,
+                    name=job.name,
+                    state=JobState.QUEUED,
+                    local=fingerprint is not None,
+                    asked_by=asked_by,
+                    template=template,
+                    fingerprint=fingerprint,
+                    created=Now(),
+                    seen=Now(),
+                    search_text=" ".join(words).casefold(),
+                    progress=Progress(),
+                )
+            )
+            connection.execute(
+                insert(job_contents).values(job_id=job_id, job=job, source=source, files=files)
+            )
+        return self.get(job_id)
+
+    def get(self, job_id: str) -> StoredJob:
+        if found := self._where(jobs.c.id == job_id):
+            return found[0]
+        raise UnknownJob(job_id)
+
+    def page(
+        self,
+        *,
+        search: str = "",
+        states: Collection[str] = (),
+        verdicts: Collection[str] = (),
+        asked_by: str | None = None,
+        limit: int = 50,
+        offset: int = 0,
+    ) -> JobPage:
+        """Newest first. Each word of `search` is in the id, name, asker, summary or a culprit."""
+        words = search.casefold().split()
+        conditions = [jobs.c.search_text.contains(word, autoescape=True) for word in words]
+        if states:
+            conditions.append(jobs.c.state.in_(states))
+        if verdicts:
+            conditions.append(jobs.c.verdict.in_(verdicts))
+        if asked_by is not None:
+            conditions.append(jobs.c.asked_by == asked_by)
+        with self._database.read() as connection:
+            total = connection.scalar(select(func.count()).select_from(jobs).where(*conditions))
+        found = self._where(*conditions, limit=limit, offset=min(offset, total or 0))
+        return JobPage(jobs=found, total=total or 0)
+
+    def job(self, job_id: str) -> Job:
+        job: Job = self._content(job_id, job_contents.c.job)
+        return job
+
+    def source(self, job_id: str) -> str:
+        """The job file's text."""
+        return str(self._content(job_id, job_contents.c.source))
+
+    def files(self, job_id: str) -> bytes | None:
+        files: bytes | None = self._content(job_id, job_contents.c.files)
+        return files
+
+    def result(self, job_id: str) -> Result | None:
+        with self._database.read() as connection:
+            return connection.scalar(select(results.c.result).where(results.c.job_id == job_id))
+
+    def request_cancel(self, job_id: str) -> bool:
+        """False if the job has ended. Whoever runs it ends it, with what it has narrowed down."""
+        self.get(job_id)
+        return self._update(jobs.c.id == job_id, UNFINISHED, cancel_requested=True) > 0
+
+    def finish(
+        self,
+        job_id: str,
+        result: Result,
+        state: JobState = JobState.DONE,
+        *,
+        error: str | None = None,
+        bad_input: bool = False,
+    ) -> bool:
+        """End the job, and with it every lease. False if it had ended already."""
+        words = ["", result.summary]
+        words += [f"{f.symptom} {f.suspect} {f.culprit or ''}" for f in result.findings]
+        ending = update(jobs).where(jobs.c.id == job_id, UNFINISHED)
+        ending = ending.values(
+            state=state,
+            finished=Now(),
+            revision=jobs.c.revision + 1,
+            verdict=result.verdict,
+            summary=result.summary,
+            error=error,
+            bad_input=bad_input,
+            search_text=jobs.c.search_text + " ".join(words).casefold(),
+        )
+        with self._database.write() as connection:
+            if not connection.execute(ending).rowcount:
+                return False
+            connection.execute(insert(results).values(job_id=job_id, result=result))
+            connection.execute(delete(actions).where(actions.c.job_id == job_id))
+        return True
+
+    def resumable(self, fingerprint: str) -> StoredJob | None:
+        """The latest local job of this kind, if it was interrupted or its machine failed it."""
+        for job in self._where(jobs.c.fingerprint == fingerprint, limit=1):
+            if not job.state.ended or (job.state is JobState.FAILED and not job.bad_input):
+                return None if job.cancel_requested else job
+        return None
+
+    def reopen(self, job_id: str) -> None:
+        """Keep a local job's facts, and forget what was in flight and how it failed."""
+        reset = update(jobs).where(jobs.c.id == job_id).values(state=JobState.QUEUED, seen=Now())
+        reset = reset.values(finished=None, verdict=None, summary="", error=None)
+        with self._database.write() as connection:
+            connection.execute(reset)
+            connection.execute(delete(results).where(results.c.job_id == job_id))
+            connection.execute(delete(actions).where(actions.c.job_id == job_id))
+
+    def mark_seen(self, job_id: str, *, running: bool = True) -> None:
+        self._update(jobs.c.id == job_id, seen=Now() if running else None)
+
+    def mark_undecided(self) -> None:
+        """Have the service's jobs decided again, because the workers have changed."""
+        self._update(UNFINISHED, ~jobs.c.local, undecided=True)
+
+    def due(self) -> tuple[StoredJob, ...]:
+        """The jobs that wait for the service to decide or to cancel them, oldest first."""
+        waiting = or_(jobs.c.cancel_requested, and_(jobs.c.undecided, ~jobs.c.local))
+        return self._where(UNFINISHED, waiting)[::-1]
+
+    def count_in_service(self) -> int:
+        counting = select(func.count()).select_from(jobs).where(UNFINISHED, ~jobs.c.local)
+        with self._database.read() as connection:
+            return connection.scalar(counting) or 0
+
+    def _where(
+        self, *conditions: ColumnElement[bool], limit: int | None = None, offset: int | None = None
+    ) -> tuple[StoredJob, ...]:
+        query = _LISTED.where(*conditions).order_by(jobs.c.created.desc(), jobs.c.id)
+        with self._database.read() as connection:
+            rows = connection.execute(query.limit(limit).offset(offset)).mappings()
+            return tuple(StoredJob(**row) for row in rows)
+
+    def _update(self, *conditions: ColumnElement[bool], **values: object) -> int:
+        with self._database.write() as connection:
+            return connection.execute(update(jobs).where(*conditions).values(**values)).rowcount
+
+    def _content(self, job_id: str, column: Column[Any]) -> Any:
+        with self._database.read() as connection:
+            row = connection.execute(select(column).where(job_contents.c.job_id == job_id)).first()
+        if row is None:
+            raise UnknownJob(job_id)
+        return row[0]

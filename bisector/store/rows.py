@@ -1,0 +1,107 @@
+"""What the store hands out about jobs, actions and workers. Times are Unix times."""
+
+from enum import StrEnum
+
+from bisector.records.action import Action, Build, Describe, RunTrial
+from bisector.records.record import Record
+from bisector.records.result import Progress, Verdict
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def ended(self) -> bool:
+        return self not in (JobState.QUEUED, JobState.RUNNING)
+
+
+class StoredJob(Record):
+    """What a list shows of a job. `Jobs` gives its file, files and result on request."""
+
+    id: str
+    name: str
+    state: JobState
+    local: bool
+    """Run by `bisector run`; the service leaves it alone."""
+    asked_by: str
+    template: str | None
+    created: float
+    started: float | None
+    finished: float | None
+    cancel_requested: bool
+    interrupted: bool
+    """A local job that nothing runs just now. The same command resumes it."""
+    progress: Progress
+    verdict: Verdict | None
+    summary: str
+    error: str | None
+    """Why the job failed."""
+    bad_input: bool
+    """The error is the job file's, such as an unknown revision."""
+    revision: int
+
+
+class JobPage(Record):
+    jobs: tuple[StoredJob, ...]
+    total: int
+    """How many match, on all pages."""
+
+
+class Activity(Record):
+    """An action in flight."""
+
+    job_id: str
+    action_id: str
+    type: str
+    """`resolve`, `history`, `describe`, `build` or `trial`."""
+    subject: str
+    """The stack or the suspect, as text."""
+    queue: str | None = None
+    """Only workers with this queue may take it."""
+    addressee: str | None = None
+    """Only this worker may take it, for as long as it is alive."""
+    worker: str | None = None
+    """None while it waits."""
+    started: float | None = None
+    attempts: int = 0
+
+
+class Lease(Record):
+    """The right to record one action's fact. It ends when the action is dropped or taken over."""
+
+    job_id: str
+    action: Action
+    token: str
+    attempt: int
+
+
+class LogPart(Record):
+    text: str
+    offset: int
+    """Where the next read goes on."""
+
+
+class Worker(Record):
+    name: str
+    host: str
+    queues: tuple[str, ...] = ()
+    slots: int = 1
+    build_root: str = ""
+    """Equal for workers that share builds."""
+    started: float = 0.0
+    seen: float = 0.0
+    """Its last heartbeat."""
+    alive: bool = True
+    doing: tuple[Activity, ...] = ()
+
+
+def subject_of(action: Action) -> str:
+    if isinstance(action, Build | RunTrial):
+        return str(action.stack)
+    if isinstance(action, Describe):
+        return f"{action.suspect}={action.commit[:10]}"
+    return action.suspect
