@@ -1,0 +1,59 @@
+"""Choosing the replies that show a reader the symptom best."""
+
+from collections.abc import Sequence
+
+from bisector.oracle.judging import judge, with_references
+from bisector.records.finding import Example
+from bisector.records.sample import Replies, Sample
+from bisector.records.symptom import Criterion, Symptom
+
+
+def examples(
+    criterion: Criterion, good: Sequence[Replies], bad: Sequence[Replies], most: int = 3
+) -> tuple[Example, ...]:
+    """Distinct prompts. First those that the good side answers well, then the worst and shortest."""
+    criterion = with_references(criterion, good)
+    before: dict[str, Sample] = {}
+    shown_before: set[str] = set()
+    for replies in good:
+        for sample in replies.samples:
+            before.setdefault(sample.prompt.id, sample)
+        for reading in judge(criterion, replies):
+            if reading.shown and reading.sample is not None:
+                shown_before.add(replies.samples[reading.sample].prompt.id)
+
+    def merit(example: Example) -> tuple[bool, float, int]:
+        if example.bad is None:
+            return False, 0.0, 0
+        prompt = example.bad.prompt
+        return prompt.id in shown_before, -round(example.reading.score, 1), len(prompt.text)
+
+    found = [example for replies in bad for example in _shown(criterion, replies, before)]
+    chosen: dict[str, Example] = {}
+    for example in sorted(found, key=merit):
+        chosen.setdefault(example.bad.prompt.text if example.bad else example.reading.note, example)
+    return tuple(chosen.values())[:most]
+
+
+def _shown(criterion: Criterion, replies: Replies, before: dict[str, Sample]) -> list[Example]:
+    found = []
+    for reading in judge(criterion, replies):
+        if not reading.shown:
+            continue
+        if reading.sample is None:
+            in_flight = (before[id_] for id_ in replies.crashed_on if id_ in before)
+            found.append(Example(good=next(in_flight, None), bad=None, reading=reading))
+            continue
+        sample = replies.samples[reading.sample]
+        other = None if reading.source is None else replies.samples[reading.source]
+        # Without a good side, the same server's first reply is what a decline is seen against.
+        earlier = other if criterion.symptom is Symptom.DECLINE else None
+        found.append(
+            Example(
+                good=before.get(sample.prompt.id, earlier),
+                bad=sample,
+                reading=reading,
+                source=other if criterion.symptom is Symptom.LEAKAGE else None,
+            )
+        )
+    return found

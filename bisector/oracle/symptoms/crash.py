@@ -1,0 +1,30 @@
+"""A server that dies, hangs or answers with errors after it was ready."""
+
+from collections.abc import Iterator
+
+from bisector.oracle.detector import CLEAN, Detector, Level, Observation, References, Sign, fixed
+from bisector.records.sample import Replies
+from bisector.records.symptom import Symptom
+
+DIED = 2.0
+"""Above any share of failed requests, which is the score of a server that lives on."""
+
+
+def _observe(replies: Replies, _references: References | None) -> Iterator[Observation]:
+    errors = [sample.error for sample in replies.samples if sample.error and not sample.refused]
+    if replies.crash is not None:
+        yield None, Sign(DIED, note=replies.crash, plain=True)
+    elif errors:
+        note = f"{len(errors)} of {len(replies.samples)} requests failed: {errors[0]}"
+        yield None, Sign(len(errors) / len(replies.samples), note=note, plain=True)
+    elif replies.samples or replies.scores:
+        yield None, CLEAN
+
+
+DETECTOR = Detector(
+    Symptom.CRASH,
+    _observe,
+    fixed(Level(1.0), Level(0.5), Level(0.0)),
+    broken_above=0.0,
+    by_prompt=False,
+)

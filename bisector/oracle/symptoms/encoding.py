@@ -1,0 +1,24 @@
+"""Damaged characters: a wrong tokenizer or a wrong decoding of its bytes."""
+
+from bisector.oracle.detector import (
+    Detector,
+    Level,
+    Sign,
+    each_text_reply,
+    fixed,
+    in_text_or_reasoning,
+)
+from bisector.oracle.masking import is_unreadable
+from bisector.oracle.text.damage import damage
+from bisector.records.sample import Sample
+from bisector.records.symptom import Symptom
+
+
+def sign_of(sample: Sample) -> Sign | None:
+    sign = in_text_or_reasoning(damage, sample)
+    return None if not sign.score and is_unreadable(sample) else sign
+
+
+DETECTOR = Detector(
+    Symptom.ENCODING, each_text_reply(sign_of), fixed(Level(0.7), Level(0.4)), broken_above=0.7
+)

@@ -1,0 +1,90 @@
+"""A reply that is empty or cut short."""
+
+import re
+from collections.abc import Iterator
+
+from bisector.oracle.detector import (
+    CLEAN,
+    Detector,
+    Level,
+    Observation,
+    References,
+    Sign,
+    fixed,
+    is_text_reply,
+    reference_for,
+)
+from bisector.oracle.masking import is_unreadable
+from bisector.oracle.text.ending import Ending, ending
+from bisector.oracle.text.words import is_finished
+from bisector.records.sample import Replies, Sample
+from bisector.records.symptom import Symptom
+
+EMPTY = 1.0
+CUT = 0.6
+
+# The most of the good end's length that counts as cut short. The same words that end sooner are
+# better evidence than other words, and so is an end in mid-sentence.
+SAME_START_UNFINISHED, SAME_START_FINISHED, REWORDED_UNFINISHED = 0.8, 0.4, 0.4
+# "Paris" for "The capital is Paris." is terse, not cut: a cut leaves the start of a sentence.
+FEWEST_WORDS_OF_A_SENTENCE = 3
+TAIL = 24
+
+_DANGLING = re.compile(
+    r"(?:\b(?:[Tt]he|an|and|or|but|of|with|from|into|than|because|is|are|was|were|its|their)"
+    r"|[a-z] (?:a|to|in|for|by|that)|[^\W\d],)\Z"
+)
+
+
+def sign_of(sample: Sample) -> Sign:
+    text = sample.text.rstrip()
+    how = ending(sample)
+    if not text:
+        if sample.reasoning and how is Ending.AT_LIMIT:
+            return CLEAN  # Still thinking: `runaway`, if the good end had finished.
+        return Sign(EMPTY, (0, len(sample.text)), "the reply is empty")
+    if how is Ending.BEFORE_LIMIT and not is_finished(text):
+        return _cut(text, "ends far below the token limit, though the server blames the limit")
+    if how is Ending.STOPPED and _DANGLING.search(text[-TAIL:]):
+        return _cut(text, "stops in mid-sentence")
+    return CLEAN
+
+
+def sign_beside(sample: Sample, reference: Sample) -> Sign:
+    text, whole = sample.text.strip(), reference.text.strip()
+    if not text:
+        return sign_of(sample) if whole else CLEAN
+    if len(text) >= SAME_START_UNFINISHED * len(whole) or is_unreadable(reference):
+        return CLEAN
+    if whole.startswith(text):
+        most = SAME_START_FINISHED if is_finished(text) else SAME_START_UNFINISHED
+    elif is_finished(text) or len(text.split(maxsplit=4)) < FEWEST_WORDS_OF_A_SENTENCE:
+        return CLEAN
+    else:
+        most = REWORDED_UNFINISHED
+    if len(text) >= most * len(whole):
+        return CLEAN
+    note = f"ends after {len(text)} characters, where the good end wrote {len(whole)}"
+    return _cut(sample.text.rstrip(), note)
+
+
+def _cut(text: str, note: str) -> Sign:
+    return Sign(CUT, (max(0, len(text) - TAIL), len(text)), note)
+
+
+def _observe(replies: Replies, references: References | None) -> Iterator[Observation]:
+    for index, sample in enumerate(replies.samples):
+        if not is_text_reply(sample) or (sample.text.strip() and is_unreadable(sample)):
+            continue
+        if references is None:
+            yield index, sign_of(sample)
+        elif reference := reference_for(sample, references):
+            yield index, sign_beside(sample, reference)
+
+
+DETECTOR = Detector(
+    Symptom.TRUNCATION,
+    _observe,
+    fixed(Level(0.9), Level(0.5), Level(0.5, paired=True)),
+    broken_above=0.9,
+)
