@@ -1,0 +1,192 @@
+"""bisector's own bare copy of a repository. The original is only ever read."""
+
+import hashlib
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+from bisector.history.git import Git, GitError, git
+from bisector.history.location import Location
+from bisector.history.waiting import locked
+
+FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+_REF_NAME = re.compile(r"\w[^\s~^:?*\[\\]*")
+_STEPS_BACK = re.compile(r"(?=[~^])")
+# A repository that the job names is trusted with running its code, whichever user owns it.
+_ANY_OWNER = ("-c", "safe.directory=*")
+
+
+class Clone:
+    def __init__(self, clones: Path, location: Location) -> None:
+        self.location = location
+        name = re.sub(r"[^A-Za-z0-9]+", "-", str(location).rstrip("/").rpartition("/")[2])[:40]
+        digest = hashlib.sha256(os.fsencode(location.public)).hexdigest()[:12]
+        self.git = Git(clones / f"{name}-{digest}.git")
+        self._fetched = False
+        self._present: set[str] = set()
+
+    @cached_property
+    def original(self) -> Git | None:
+        """A repository on this machine: only it knows what `HEAD~3` or `@{upstream}` means."""
+        path = self.location.path
+        if path is None or path.is_file():
+            return None
+        if not path.exists():
+            raise GitError(f"no repository at {path}: there is no such folder")
+        try:
+            found = git(*_ANY_OWNER, "-C", path, "rev-parse", "--absolute-git-dir", "--show-prefix")
+        except GitError as error:
+            raise GitError(f"no git repository at {path}: {error}") from error
+        folder, _, inside = found.partition("\n")
+        if inside:
+            root = path.resolve().parents[len(Path(inside).parts) - 1]
+            raise GitError(f"{path} is not a repository, but a folder inside the one at {root}")
+        return Git(Path(folder))
+
+    @property
+    def refs(self) -> Git:
+        """Where branches and tags are up to date."""
+        if self.original:
+            return self.original
+        if not self._fetched:
+            with self._writing():
+                self._fetch_branches()
+        return self.git
+
+    @property
+    def is_shallow(self) -> bool:
+        return (self.git.folder / "shallow").exists()
+
+    @cached_property
+    def origin(self) -> Location | None:
+        """Where the repository is published, if that is known."""
+        if self.location.path is None:
+            return self.location
+        with suppress(GitError):
+            if url := self.original and self.original.ask("config", "remote.origin.url"):
+                return self.location.of_submodule(url)
+        return None
+
+    def has(self, commit: str) -> bool:
+        if commit not in self._present and self.git.commit(commit) == commit:
+            self._present.add(commit)
+        return commit in self._present
+
+    def require(self, commit: str) -> None:
+        """Have this commit and its ancestors, and keep them whatever happens to the branches."""
+        if self.has(commit):
+            return
+        if not FULL_HASH.fullmatch(commit):
+            raise GitError(f'"{commit}" is not a full commit hash')
+        with self._writing():
+            if not self.has(commit) and not self.original:
+                self._fetch_branches()
+            if not self.has(commit):
+                with suppress(GitError):
+                    self._fetch(commit)
+            if not self.has(commit):
+                raise GitError(f"no commit {commit} in {self.location}")
+            self._keep(commit)
+
+    def resolve(self, revision: str) -> str | None:
+        """The commit that `revision` names now, fetched and kept."""
+        commit = revision if FULL_HASH.fullmatch(revision) and self.has(revision) else None
+        commit = commit or self._look_up(revision)
+        if commit:
+            self.require(commit)
+            with self._writing():
+                if self.is_shallow:
+                    with suppress(GitError):  # The original may have been deepened since.
+                        self._fetch(commit, options=("--unshallow",))
+                self._keep(commit)
+        return commit
+
+    def is_published(self, revision: str) -> bool:
+        commit = self.refs.commit(revision)
+        if commit is None and not self.original:
+            commit = self.refs.commit(revision.removeprefix("origin/"))
+        published = ("--count=1", "refs/heads", "refs/tags")
+        return bool(commit and self.refs("for-each-ref", f"--contains={commit}", *published))
+
+    def _look_up(self, revision: str) -> str | None:
+        try:
+            refs = self.refs
+        except GitError:
+            # Out of reach, a tag that was fetched before still means the same. A branch may not.
+            if tagged := self.git.commit(f"refs/tags/{revision}"):
+                return tagged
+            raise
+        if self.original:
+            return refs.commit(revision) or refs.commit(f"refs/remotes/origin/{revision}")
+        name, *steps = _STEPS_BACK.split(revision, maxsplit=1)
+        if name not in ("HEAD", "@", "origin/HEAD") and (
+            commit := refs.commit(revision) or refs.commit(revision.removeprefix("origin/"))
+        ):
+            return commit
+        # The default branch, a pull request's ref, or a commit on no branch.
+        name = "HEAD" if name == "@" else name.removeprefix("origin/")
+        if not _REF_NAME.fullmatch(name):
+            return None
+        with self._writing(), suppress(GitError):
+            self._fetch(f"+{name}:refs/bisector/asked")
+            return self.git.commit("".join(["refs/bisector/asked", *steps]))
+        return None
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with locked(self.git.folder.with_suffix(".lock")):
+            if not self.git.folder.exists():
+                self._create()
+            yield
+
+    def _create(self) -> None:
+        unfinished = self.git.folder.with_suffix(".part")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        options = ["--bare", "--quiet", "--template=", "--dissociate", *self._reading()]
+        try:
+            git(*_ANY_OWNER, "clone", *options, "--", self._address(), unfinished)
+        except GitError as error:
+            raise self._unreachable(error) from error
+        # The address may hold credentials.
+        Git(unfinished)("config", "--remove-section", "remote.origin")
+        unfinished.rename(self.git.folder)
+        self._fetched = True
+
+    def _fetch_branches(self) -> None:
+        if not self._fetched:
+            try:
+                self._fetch(*_BRANCHES_AND_TAGS, options=("--prune",))
+            except GitError as error:
+                raise self._unreachable(error) from error
+            self._fetched = True
+
+    def _fetch(self, *refspecs: str, options: tuple[str, ...] = ("--update-shallow",)) -> None:
+        self.git.remove_stale_locks()
+        # Tags come along, for builds that take their version from `git describe`.
+        tags = ["+refs/tags/*:refs/tags/*"] if self.original else []
+        quietly = ["--quiet", "--no-tags", *options, *self._reading()]
+        self.git("fetch", *quietly, "--", self._address(), *refspecs, *tags)
+
+    def _keep(self, commit: str) -> None:
+        ref = f"refs/bisector/kept/{commit}"
+        (self.git.folder / f"{ref}.lock").unlink(missing_ok=True)
+        self.git("update-ref", ref, commit)
+
+    def _address(self) -> str:
+        return str(self.location.path) if self.original else self.location.address
+
+    def _reading(self) -> list[str]:
+        upload_pack = shlex.join(["git", *_ANY_OWNER, "upload-pack"])
+        return [f"--upload-pack={upload_pack}"] if self.original else []
+
+    def _unreachable(self, error: GitError) -> GitError:
+        return GitError(
+            f"cannot fetch {self.location}: {error}\n"
+            "Check the address, and that `git ls-remote` reads it without asking for a password."
+        )

@@ -1,0 +1,70 @@
+"""Reading commits: a line of them, or one in full."""
+
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from bisector.history.clone import Clone
+from bisector.history.clones import GITLINK
+from bisector.records.fact import Commit, History
+
+# Over twice the first-parent history of the largest projects that an inference stack pins.
+MAX_COMMITS = 1_000_000
+# A report lists a commit's files, and a vendored tree would bury the page.
+MAX_FILES = 1_000
+SHALLOW_ADVICE = "The repository is a shallow clone: run `git fetch --unshallow --tags` in it."
+
+
+def first_parents(clone: Clone, old: str | None, new: str, paths: Sequence[str] = ()) -> History:
+    walk = ["rev-list", "--first-parent", new, *([f"^{old}"] if old else [])]
+    words = clone.git(*walk, "--timestamp", f"--max-count={MAX_COMMITS}", "--").split()
+    ids, dates = words[::-2], [int(word) for word in words[-2::-2]]
+    if old in ids:
+        # Where clocks were wrong, git can walk past the commit at which it was told to stop.
+        ids, dates = ids[ids.index(old) :], dates[ids.index(old) :]
+    elif old is not None:
+        if len(ids) == MAX_COMMITS:
+            return History(failure=f"over {MAX_COMMITS:,} commits lie between the ends")
+        start = clone.git.commit(f"{ids[0]}^") if ids else new
+        if start is None:
+            advice = f" {SHALLOW_ADVICE}" if clone.is_shallow else ""
+            return History(
+                failure=f"the first parents of {new[:10]} lead to no ancestor of {old[:10]} "
+                f"in {clone.location}.{advice}"
+            )
+        ids.insert(0, start)
+        dates.insert(0, int(clone.git("show", "--no-patch", "--format=%ct", start)))
+    off_path: frozenset[int] = frozenset()
+    if paths:
+        touching = set(clone.git(*walk, "--", *paths).split())
+        off_path = frozenset(i for i, commit in enumerate(ids) if i and commit not in touching)
+    return History(ids=tuple(ids), dates=tuple(dates), off_path=off_path)
+
+
+def read_commit(clone: Clone, commit: str) -> tuple[Commit, dict[str, tuple[str, str]]]:
+    """Also the submodules that it moves against its first parent: (old, new) by path."""
+    shown = clone.git("show", "--no-patch", "--format=%P%x00%aN%x00%ct%x00%B", commit)
+    parents, author, time, message = _valid(shown).split("\0", 3)
+    sides = [parents.split()[0], commit] if parents else ["--root", "--no-commit-id", commit]
+    fields = clone.git("diff-tree", "-r", "-z", "--ignore-submodules=none", *sides).split("\0")
+    changes = dict(zip(fields[1::2], (header[1:].split() for header in fields[::2]), strict=False))
+    moved = {
+        path: (old, new)
+        for path, (old_mode, new_mode, old, new, _) in changes.items()
+        if old_mode == new_mode == GITLINK
+    }
+    origin = clone.origin
+    described = Commit(
+        id=commit,
+        parents=tuple(parents.split()),
+        author=author,
+        date=datetime.fromtimestamp(int(time), UTC),
+        message=message.strip(),
+        files=tuple(map(_valid, list(changes)[:MAX_FILES])),
+        origin=str(origin) if origin and origin.path is None else None,
+    )
+    return described, moved
+
+
+def _valid(text: str) -> str:
+    return os.fsencode(text).decode(errors="replace")

@@ -1,0 +1,92 @@
+"""Resolving all that a job says of one component's versions."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from bisector.history.git import GitError
+from bisector.history.listings import IndexUnreachable
+from bisector.history.releases import as_release
+from bisector.history.repositories import Repositories
+from bisector.history.revisions import UnknownRevision, spelt_out
+from bisector.records.errors import InputError
+from bisector.records.fact import Ends
+from bisector.records.stack import Patch, Version
+
+AUTO = "auto"
+
+
+class EndsResolver:
+    def __init__(self, repositories: Repositories, name: str) -> None:
+        self._repositories = repositories
+        self._name = name
+        self._job = repositories.job
+        self._component = self._job.components[name]
+
+    def resolve(self) -> Ends:
+        component = self._component
+        good = self._version("good", None if component.good == AUTO else component.good)
+        bad = self._version("bad", component.bad)
+        if good and bad:
+            self._check_order(good, bad)
+        pin = self._version("pin", component.pin)
+        patches = [
+            Patch(suspect=self._name, commit=commit, revert=False)
+            for entry in component.cherry_pick
+            for commit in self._listed("cherry_pick", entry)
+        ] + [
+            Patch(suspect=self._name, commit=commit, revert=True)
+            for entry in component.revert
+            for commit in reversed(self._listed("revert", entry))
+        ]
+        skip = frozenset(v for entry in component.skip for v in self._listed("skip", entry))
+        return Ends(good=good or pin, bad=bad or pin, patches=tuple(patches), skip=skip)
+
+    def _version(self, key: str, revision: str | None) -> Version | None:
+        if revision is None:
+            return None
+        with self._blaming(key):
+            revisions = self._repositories.revisions(self._name)
+            return Version(kind=revisions.kind, id=revisions.one(revision.strip()))
+
+    def _listed(self, key: str, entry: str) -> Sequence[str]:
+        with self._blaming(key):
+            if self._component.pypi and key == "skip":
+                try:
+                    return spelt_out(self._repositories.releases(self._name), entry)
+                except UnknownRevision:
+                    if not self._component.repo or as_release(entry):
+                        raise
+            if not self._component.repo:
+                raise UnknownRevision("commits can only be named for a component with a `repo`.")
+            return spelt_out(self._repositories.commits(self._name), entry)
+
+    def _check_order(self, good: Version, bad: Version) -> None:
+        ends = f'good ("{self._component.good}") and bad ("{self._component.bad}")'
+        if good == bad:
+            raise self._error(
+                "bad",
+                f"{ends} are the same {good.kind}, {good.short}. Give two that differ, or hold "
+                "the component still with `pin`.",
+            )
+        precedes = self._repositories.revisions(self._name).precedes
+        if self._job.find_fix and precedes(good.id, bad.id):
+            advice = "With --find-fix, bad must be the older: swap them, or drop --find-fix."
+        elif not self._job.find_fix and precedes(bad.id, good.id):
+            advice = "bad is the older: swap them, or pass --find-fix to find what cured it."
+        else:
+            return
+        raise self._error("bad", f"{ends} are the wrong way round. {advice}")
+
+    @contextmanager
+    def _blaming(self, key: str) -> Iterator[None]:
+        try:
+            yield
+        except UnknownRevision as error:
+            raise self._error(key, str(error)) from error
+        except GitError as error:
+            raise self._error("repo", str(error)) from error
+        except IndexUnreachable as error:
+            raise self._error("pypi", str(error)) from error
+
+    def _error(self, key: str, message: str) -> InputError:
+        return InputError(f"{self._job.file_name}: components.{self._name}.{key}: {message}")
