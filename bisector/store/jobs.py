@@ -158,11 +158,8 @@ class Jobs:
         return True
 
     def resumable(self, fingerprint: str) -> StoredJob | None:
-        """The latest local job of this kind, if it was interrupted or its machine failed it."""
-        for job in self._where(jobs.c.fingerprint == fingerprint, limit=1):
-            if not job.state.ended or (job.state is JobState.FAILED and not job.bad_input):
-                return None if job.cancel_requested else job
-        return None
+        found = self._where(jobs.c.fingerprint == fingerprint, limit=1)
+        return found[0] if found and found[0].resumable else None
 
     def reopen(self, job_id: str) -> None:
         """Keep a local job's facts, and forget what was in flight and how it failed."""

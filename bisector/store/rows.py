@@ -44,6 +44,12 @@ class StoredJob(Record):
     """The error is the job file's, such as an unknown revision."""
     revision: int
 
+    @property
+    def resumable(self) -> bool:
+        """A local job goes on after an interruption, or a failure that was its machine's."""
+        failed = self.state is JobState.FAILED and not self.bad_input
+        return self.local and not self.cancel_requested and (failed or not self.state.ended)
+
 
 class JobPage(Record):
     jobs: tuple[StoredJob, ...]

@@ -1,0 +1,121 @@
+"""What `bisector run` does around the loop: signals, messages, the result and its reports."""
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import typer
+from rich.console import Console
+
+from bisector.cli.progress import showing_progress
+from bisector.job.job import Job
+from bisector.records.errors import BisectorError, Cancelled, InputError
+from bisector.records.text import printable
+from bisector.report.document import exit_code, result_document
+from bisector.report.html import render_html
+from bisector.report.markdown import render_markdown
+from bisector.report.subject import Subject
+from bisector.report.terminal import print_result
+from bisector.runner.disk import explaining_full_disk
+from bisector.runner.local import LocalRun, open_job
+from bisector.settings import Settings
+from bisector.store.rows import StoredJob
+from bisector.store.store import Store
+
+RESUME = "Finished builds and trials are kept: the same command goes on from there."
+# Shells give this plus the signal's number to a command that a signal ended.
+SIGNALLED = 128
+
+
+def check_writable(option: str, path: Path | None) -> None:
+    """Now, and not after hours of building."""
+    if path is None:
+        return
+    if path.is_dir():
+        raise InputError(f"{option} needs a file's name, and {path} is a folder.")
+    nearest = next(one for one in (path.absolute(), *path.absolute().parents) if one.exists())
+    if not os.access(nearest, os.W_OK) or not (nearest.is_dir() or path.exists()):
+        raise InputError(
+            f"{option}: cannot write {path}, because of {nearest}. Choose another path."
+        )
+
+
+def run_here(settings: Settings, store: Store, job: Job, *, slots: int, fresh: bool) -> StoredJob:
+    with explaining_full_disk(settings):
+        stored, resumed = open_job(settings, store, job, fresh=fresh)
+        if resumed:
+            _say(f"Resuming job {stored.id}: {job.name}  (--fresh starts it again)")
+        else:
+            _say(f"Job {stored.id}: {job.name}")
+        run = LocalRun(settings, store, stored.id, slots=slots)
+        with _on_signals(run.stop) as received:
+            try:
+                with showing_progress() as show:
+                    return run.run(show, _say)
+            except Cancelled:
+                _say(f"Interrupted. {RESUME}")
+                raise typer.Exit(SIGNALLED + received[0]) from None
+            except InputError:
+                raise
+            except BisectorError as error:
+                raise BisectorError(f"{error}\n{RESUME}") from None
+
+
+def present(
+    store: Store, stored: StoredJob, *, as_json: bool, report: Path, markdown: Path | None, ci: bool
+) -> int:
+    if stored.bad_input:
+        raise InputError(stored.error)
+    result = store.jobs.result(stored.id)
+    assert result is not None, "an ended job has a result"
+    log = partial(store.logs.text, stored.id)
+    subject = Subject(
+        stored.id, store.jobs.job(stored.id), result, store.facts.load(stored.id), log
+    )
+
+    problems = [f"{stored.error}\n{RESUME}"] if stored.error else []
+    for path, render in ((report, render_html), (markdown, render_markdown)):
+        try:
+            if path is not None:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(render(subject), encoding="utf-8", errors="replace")
+        except OSError as error:
+            again = f"`bisector report {stored.id}` writes it again."
+            problems.append(f"Cannot write {path}: {error.strerror}. {again}")
+
+    if as_json:
+        print(json.dumps(result_document(stored.id, result), indent=2), flush=True)
+        _say(f"{result.summary}\nReport: {report}")
+    else:
+        print_result(Console(), subject, report)
+    if problems:
+        raise BisectorError("\n".join(problems))
+    return exit_code(result, ci=ci)
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _on_signals(stop: Callable[[], None]) -> Iterator[list[int]]:
+    """No KeyboardInterrupt, which could land between starting a server and remembering it."""
+    received: list[int] = []
+
+    def handle(number: int, _: object) -> None:
+        received.append(number)
+        stop()
+
+    # `nohup` ignores SIGHUP so that the run outlives its terminal.
+    hangup = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]
+    before = {one: signal.signal(one, handle) for one in (signal.SIGINT, signal.SIGTERM, *hangup)}
+    try:
+        yield received
+    finally:
+        for one, handler in before.items():
+            signal.signal(one, handler)

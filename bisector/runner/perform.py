@@ -1,0 +1,112 @@
+"""Doing one action."""
+
+import threading
+import time
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from bisector.build.stack import BuiltStack, build_stack
+from bisector.history.histories import Histories
+from bisector.job.job import Job
+from bisector.oracle.signatures import scan_log
+from bisector.records.action import Action, Build, Describe, LoadHistory, Resolve, RunTrial
+from bisector.records.fact import (
+    BuildStatus,
+    Built,
+    Described,
+    Fact,
+    Listed,
+    Resolved,
+    TrialOutcome,
+    Tried,
+)
+from bisector.records.stack import Stack
+from bisector.runner.disk import refuse_full_disk
+from bisector.runner.logs import ActionLog
+from bisector.sandbox.log import Log
+from bisector.sandbox.opening import open_sandbox
+from bisector.sandbox.sandbox import Sandbox
+from bisector.settings import Settings
+from bisector.trial.run import run_trial
+
+
+@dataclass(frozen=True)
+class Site:
+    """A job as it is on this machine."""
+
+    settings: Settings
+    job_id: str
+    job: Job
+    histories: Histories
+
+
+def perform(
+    action: Action, site: Site, *, worker: str, log: ActionLog, cancel: threading.Event
+) -> Fact:
+    started = time.time()
+    fact: Fact
+    match action:
+        case Resolve():
+            fact = Resolved(action=action, ends=site.histories.resolve(action))
+        case LoadHistory():
+            fact = Listed(action=action, history=site.histories.load(action))
+        case Describe():
+            fact = Described(action=action, commit=site.histories.describe(action))
+        case Build():
+            fact = _build(action, site, log, cancel)
+        case RunTrial():
+            fact = _try(action, site, log, cancel)
+    return fact.model_copy(update={"worker": worker, "started": started, "finished": time.time()})
+
+
+def _build(action: Build, site: Site, log: ActionLog, cancel: threading.Event) -> Built:
+    sandbox = open_sandbox(site.job, action.stack, site.settings)
+    with log.part() as printed, _building(action.stack, site, sandbox, printed, cancel) as built:
+        outcome = built.outcome
+    if outcome.status is not BuildStatus.OK:
+        refuse_full_disk(site.settings)
+    matches = scan_log(printed.text(), site.job.oracle.signatures)
+    return Built(action=action, outcome=outcome, log_matches=matches)
+
+
+def _try(action: RunTrial, site: Site, log: ActionLog, cancel: threading.Event) -> Tried:
+    job, settings = site.job, site.settings
+    sandbox = open_sandbox(job, action.stack, settings)
+    with (
+        log.part(".build") as printed,
+        _building(action.stack, site, sandbox, printed, cancel) as built,
+    ):
+        if built.outcome.status is BuildStatus.OK:
+            # A compiler's warnings about NaN say nothing of the server, so only its part is scanned.
+            printed.close()
+            with log.part() as printed:
+                outcome = run_trial(
+                    job,
+                    action,
+                    built,
+                    settings=settings,
+                    sandbox=sandbox,
+                    log=printed,
+                    cancel=cancel,
+                )
+        else:
+            outcome = TrialOutcome(failure=built.outcome.failure)
+    if outcome.failure is not None or outcome.replies.crash is not None:
+        refuse_full_disk(settings)
+    matches = scan_log(printed.text(), job.oracle.signatures)
+    return Tried(action=action, outcome=outcome, log_matches=matches, outputs=built.outcome.outputs)
+
+
+def _building(
+    stack: Stack, site: Site, sandbox: Sandbox, log: Log, cancel: threading.Event
+) -> AbstractContextManager[BuiltStack]:
+    return build_stack(
+        site.job,
+        stack,
+        settings=site.settings,
+        job_id=site.job_id,
+        histories=site.histories,
+        sandbox=sandbox,
+        log=log,
+        cancel=cancel,
+    )

@@ -1,0 +1,48 @@
+"""Moving the service's jobs on. Every worker and every web process has one."""
+
+import logging
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+from bisector.runner.advancing import advance
+from bisector.runner.ending import end_failed
+from bisector.runner.loaded import LoadedJob
+from bisector.store.database import StoreUnavailable
+from bisector.store.rows import Activity
+from bisector.store.store import Store
+from bisector_workers.placing import Placement
+
+logger = logging.getLogger(__name__)
+
+Send = Callable[[Activity], None]
+"""Tells the workers of an action. The message may be lost, or arrive twice."""
+
+# A job that is not among these is read and decided again from its first fact.
+JOBS_IN_MEMORY = 128
+
+
+class Coordinator:
+    def __init__(self, store: Store, send: Send, slots_per_job: int | None) -> None:
+        self.store = store
+        self.send = send
+        self.loaded = lru_cache(JOBS_IN_MEMORY)(partial(LoadedJob, store))
+        self._slots_per_job = slots_per_job
+
+    def placement(self) -> Placement:
+        return Placement(self.store.workers.alive(), self.store.actions.activities())
+
+    def advance(self, job_id: str) -> None:
+        loaded = self.loaded(job_id)
+        try:
+            placement = self.placement()
+            slots = placement.slots(loaded.job, self.store.jobs.count_in_service())
+            slots = min(slots, self._slots_per_job or slots)
+            turn = advance(loaded, slots, partial(placement.place, loaded.job))
+        except StoreUnavailable:
+            raise
+        except Exception as error:
+            logger.exception("job %s: cannot decide what to do next", job_id)
+            end_failed(loaded, error)
+            return
+        for activity in turn.started:
+            self.send(activity)

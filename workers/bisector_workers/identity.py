@@ -1,0 +1,57 @@
+"""A worker's name, which it keeps over restarts, and which build root it has."""
+
+import itertools
+import secrets
+import socket
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from bisector.records.errors import BisectorError
+from bisector.settings import Settings
+from bisector.store.rows import Worker
+
+
+@contextmanager
+def identity(settings: Settings, queues: Sequence[str], slots: int) -> Iterator[Worker]:
+    """The name is locked in the home, so whoever had it before is known to be dead."""
+    host = socket.gethostname()
+    prefix = f"{host}-{_mark(settings.home)[:4]}"
+    # Paths get baked into builds, so one folder mounted at two paths is two build roots.
+    build_root = f"{_mark(settings.build_root)}:{settings.build_root}"
+    for number in itertools.count(1):
+        name = f"{prefix}-{number}"
+        lock = FileLock(settings.home / "workers" / f"{name}.lock", timeout=0)
+        with suppress(Timeout):
+            lock.acquire()
+            break
+    try:
+        yield Worker(
+            name=name,
+            host=host,
+            queues=tuple(queues),
+            slots=slots,
+            build_root=build_root,
+            started=time.time(),
+        )
+    finally:
+        lock.release()
+
+
+def _mark(folder: Path) -> str:
+    """Tells folders apart that have the same path on different machines."""
+    link = folder / ".id"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        # Unlike a file, a link appears whole or not at all.
+        with suppress(FileExistsError):
+            link.symlink_to(secrets.token_hex(8))
+        return str(link.readlink())
+    except OSError as error:
+        raise BisectorError(
+            f"Cannot write to {folder}: {error.strerror}. "
+            "Check BISECTOR_HOME and BISECTOR_BUILD_ROOT."
+        ) from None

@@ -1,0 +1,83 @@
+"""Which workers may take an action, and how many actions a job gets."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bisector.job.job import Job
+from bisector.records.action import Action, Build, RunTrial
+from bisector.records.fact import Built, Fact
+from bisector.store.rows import Activity, Worker
+
+# The queue of `bisector serve` with no broker, which has nobody else to leave a trial to.
+EVERY_QUEUE = "*"
+
+
+@dataclass(frozen=True)
+class Placement:
+    workers: Sequence[Worker]
+    """Those that are alive."""
+    activities: Sequence[Activity]
+    """Of all jobs."""
+
+    def slots(self, job: Job, jobs: int) -> int:
+        """An even share. More versions at once mean more builds, which pay only on idle workers."""
+        queue = job.sandbox.get("queue")
+        useful = self._building_for(queue) if isinstance(queue, str) else self.workers
+        return max(1, sum(worker.slots for worker in useful) // max(1, jobs))
+
+    def place(
+        self, job: Job, activity: Activity, action: Action, facts: Sequence[Fact]
+    ) -> Activity:
+        if not isinstance(action, Build | RunTrial):
+            return activity
+        queue = job.sandbox_for(action.stack).queue
+        serving = self._serving(queue)
+        if isinstance(action, RunTrial):
+            addressee = self._addressee(action, serving, facts)
+            return activity.model_copy(update={"queue": queue, "addressee": addressee})
+        if serving and len(self._building_for(queue)) == len(serving):
+            # No other worker's build would reach the ones that run the trial.
+            return activity.model_copy(update={"queue": queue})
+        return activity
+
+    def takeable(self, waiting: Sequence[Activity]) -> list[Activity]:
+        """As many as the workers have room for, so that a long backlog is not sent over and over."""
+        room = {worker.name: worker.slots - len(worker.doing) for worker in self.workers}
+        taken = []
+        for activity in waiting:
+            for worker in self._serving(activity.queue):
+                if room[worker.name] > 0 and activity.addressee in (None, worker.name):
+                    room[worker.name] -= 1
+                    taken.append(activity)
+                    break
+        return taken
+
+    def _serving(self, queue: str | None) -> list[Worker]:
+        return [
+            worker
+            for worker in self.workers
+            if queue is None or queue in worker.queues or EVERY_QUEUE in worker.queues
+        ]
+
+    def _building_for(self, queue: str | None) -> list[Worker]:
+        roots = {worker.build_root for worker in self._serving(queue)}
+        return [worker for worker in self.workers if worker.build_root in roots]
+
+    def _addressee(
+        self, trial: RunTrial, serving: Sequence[Worker], facts: Sequence[Fact]
+    ) -> str | None:
+        if any(worker.name == trial.worker for worker in serving):
+            return trial.worker
+        builders = {
+            fact.worker
+            for fact in facts
+            if isinstance(fact, Built) and fact.action.stack.key == trial.stack.key
+        }
+        roots = {worker.build_root for worker in self.workers if worker.name in builders}
+        having = [worker for worker in serving if worker.build_root in roots]
+        if len(having) == len(serving):
+            return None
+        # A busy worker is not waited for: another can build the stack again in that time.
+        load = Counter(activity.worker or activity.addressee for activity in self.activities)
+        return next((worker.name for worker in having if load[worker.name] < worker.slots), None)

@@ -1,0 +1,122 @@
+"""A worker's part in the service, however its messages arrive."""
+
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
+
+from bisector.history.histories import Histories
+from bisector.records.errors import BisectorError, InputError
+from bisector.runner.ending import end_failed, explain
+from bisector.runner.executor import HEARTBEAT_SECONDS, Executor
+from bisector.runner.perform import Site
+from bisector.runner.workspace import job_here, release_job
+from bisector.sandbox.orphans import reap_orphans
+from bisector.settings import Settings
+from bisector.store.database import StoreUnavailable
+from bisector.store.jobs import UnknownJob
+from bisector.store.rows import Lease, Worker, subject_of
+from bisector_workers.chore import Chore
+from bisector_workers.coordinator import JOBS_IN_MEMORY, Coordinator
+
+logger = logging.getLogger(__name__)
+
+# An error that is not the version's, such as a fetch that fails, may pass or be one worker's.
+MOST_ERRORS = 3
+# An action that has outlived this many workers is probably what kills them.
+MOST_ATTEMPTS = 8
+TIDY_SECONDS = 5.0
+HELD = "held"
+
+
+class Station:
+    def __init__(
+        self, settings: Settings, coordinator: Coordinator, worker: Worker, lease_seconds: float
+    ) -> None:
+        self._settings = settings
+        self._coordinator = coordinator
+        self._store = coordinator.store
+        self._worker = worker
+        self._lease_seconds = lease_seconds
+        self._executor = Executor(
+            self._store, worker.name, try_again=self._wait_for_store, lease_seconds=lease_seconds
+        )
+        self._site = lru_cache(JOBS_IN_MEMORY)(self._open_site)
+
+    @contextmanager
+    def on_duty(self) -> Iterator[None]:
+        reap_orphans(self._settings)
+        self._store.actions.release_all(self._worker.name)
+        self.beat()
+        self._store.jobs.mark_undecided()
+        try:
+            with Chore(self.beat, self._lease_seconds / 5), Chore(self.tidy, TIDY_SECONDS):
+                yield
+        finally:
+            with suppress(StoreUnavailable):
+                self._store.workers.remove(self._worker.name)
+
+    def stop(self) -> None:
+        """End what is running, and put it back for other workers. Safe in a signal handler."""
+        self._executor.stop()
+
+    def handle(self, job_id: str, action_id: str) -> None:
+        """Does nothing for a message about an action that is done, dropped or being done."""
+        try:
+            if lease := self._executor.claim(job_id, action_id):
+                self._do(lease)
+                self._coordinator.advance(job_id)
+        except StoreUnavailable as error:
+            logger.warning("job %s: %s is left to be taken over: %s", job_id, action_id, error)
+
+    def beat(self) -> None:
+        self._store.workers.beat(self._worker, self._lease_seconds)
+
+    def tidy(self) -> None:
+        """Let go of the jobs that have ended, also while this worker was down."""
+        for mark in (self._settings.home / HELD).glob("*"):
+            job_id = mark.name
+            with suppress(UnknownJob):
+                if self._store.jobs.get(job_id).state.ended and not self._executor.is_running(
+                    job_id
+                ):
+                    release_job(self._settings, job_id)
+                    shutil.rmtree(self._settings.job_folder(job_id) / "logs", ignore_errors=True)
+                    mark.unlink(missing_ok=True)
+
+    def _do(self, lease: Lease) -> None:
+        action = lease.action
+        label = f"job {lease.job_id}: {action.type} {subject_of(action)}"
+        logger.info("%s: started", label)
+        try:
+            if lease.attempt > MOST_ATTEMPTS:
+                raise BisectorError(
+                    f"{MOST_ATTEMPTS} times a worker died during the {action.type} of "
+                    f"{subject_of(action)}. Check whether it exhausts the machine's memory."
+                )
+            if self._executor.execute(lease, partial(self._site, lease.job_id)):
+                logger.info("%s: done", label)
+            else:
+                logger.info("%s: stopped", label)
+                self._store.actions.release(lease, counted=False)
+        except StoreUnavailable:
+            raise
+        except Exception as error:
+            unexpected = not isinstance(error, BisectorError)
+            logger.warning("%s: %s", label, explain(error), exc_info=unexpected)
+            if not isinstance(error, InputError) and lease.attempt < MOST_ERRORS:
+                self._store.actions.release(lease, counted=True)
+            elif self._store.actions.renew(lease, self._lease_seconds):
+                end_failed(self._coordinator.loaded(lease.job_id), error)
+
+    def _open_site(self, job_id: str) -> Site:
+        held = self._settings.home / HELD
+        held.mkdir(exist_ok=True)
+        (held / job_id).touch()
+        job = job_here(self._settings, self._store, job_id)
+        return Site(self._settings, job_id, job, Histories(self._settings, job, job_id))
+
+    def _wait_for_store(self, _: StoreUnavailable) -> bool:
+        """A finished build or trial is kept for as long as the database is away."""
+        return not self._executor.stopping.wait(HEARTBEAT_SECONDS)
