@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
+from bisector.records.finding import Point, Swap
 from bisector.records.result import Cost, Result, Verdict
 from bisector.records.stack import Kind
 from bisector.records.symptom import Symptom, Tally
@@ -31,10 +33,12 @@ VERDICT_MEANINGS = {
 _OBSERVATIONS = {Symptom.CRASH: "start", Symptom.SCORE: "run", Symptom.EXIT_CODE: "run"}
 
 
+def is_fix(result: Result) -> bool:
+    return result.find_fix and result.verdict is Verdict.CULPRIT
+
+
 def verdict_label(result: Result) -> str:
-    if result.find_fix and result.verdict is Verdict.CULPRIT:
-        return "Fix found"
-    return result.verdict.value.replace("-", " ").capitalize()
+    return "Fix found" if is_fix(result) else result.verdict.replace("-", " ").capitalize()
 
 
 def count(number: int, noun: str) -> str:
@@ -87,3 +91,34 @@ def cost_line(cost: Cost) -> str:
         f"{count(cost.trials, 'trial')} and {count(cost.samples, 'sample')} "
         f"in {duration(cost.seconds)}"
     )
+
+
+def with_code(advice: str) -> list[tuple[str, bool]]:
+    """Split bisector's own advice at its backticks, into (text, whether it is code)."""
+    parts = advice.split("`")
+    if len(parts) % 2 == 0:
+        return [(advice, False)]
+    return [(part, index % 2 == 1) for index, part in enumerate(parts) if part]
+
+
+def moment(when: datetime) -> str:
+    return f"{when.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def package_change(before: str | None, after: str | None) -> str:
+    if before is None:
+        return f"added, at {after}"
+    return f"removed, was {before}" if after is None else f"{before} → {after}"
+
+
+def point_reading(point: Point, symptom: Symptom) -> str:
+    if point.skipped is not None or not point.tally.total:
+        return f"skipped: {shortened(point.skipped or 'nothing could be judged', 200)}"
+    return f"{percent(point.tally.rate)}, {observed(point.tally, symptom)}"
+
+
+def swap_reading(swap: Swap) -> str:
+    if swap.shown is None:
+        return "does not run"
+    seen = f" ({swap.tally.shown:,} of {swap.tally.total:,})" if swap.tally.total else ""
+    return f"{'shows' if swap.shown else 'does not show'}{seen}"

@@ -1,0 +1,168 @@
+"""One prompt's replies without and with the symptom, ready to lay side by side."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+from typing import TypeVar
+
+from bisector.oracle.divergence import Divergence, first_divergence
+from bisector.records.finding import Example
+from bisector.records.sample import Sample, Token
+from bisector.records.symptom import Reading, Symptom
+from bisector.report import wording
+from bisector.report.excerpts import Piece, Span, excerpt
+from bisector.report.values import Values, values_of
+
+Side = TypeVar("Side")
+
+MOST_ALTERNATIVES = 5
+LONGEST_NOTE = 600
+# Without tokens a word is marked instead, or a few characters in a script that has no spaces.
+_WORD_SO_FAR = re.compile(r"(?<!\w)\w{1,12}\Z")
+_REST_OF_WORD = re.compile(r"\s*\w{1,12}(?!\w)|.", re.DOTALL)
+_ENDINGS = {"length": "stopped at the token limit", "stop": "stopped by itself"}
+
+
+@dataclass(frozen=True)
+class Request:
+    label: str
+    pieces: tuple[Piece, ...]
+
+
+@dataclass(frozen=True)
+class Pane:
+    title: str
+    affected: bool
+    status: str
+    pieces: tuple[Piece, ...] = ()
+    reasoning: tuple[Piece, ...] = ()
+    alternatives: tuple[tuple[str, str], ...] = ()
+    """The likeliest tokens where the replies diverge, each quoted, with its probability."""
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    titles: tuple[str, str]
+    """Of the side without the symptom, and of the side with it."""
+    bad_first: bool
+    request: Request | None
+    source: Request | None
+    """The request that leaked into `request`."""
+    panes: tuple[Pane, ...]
+    values: Values | None
+    note: str
+    divergence: str
+    """The place at which the replies part, for output that cannot mark it."""
+
+    def in_order(self, good: Side, bad: Side) -> tuple[Side, Side]:
+        return (bad, good) if self.bad_first else (good, bad)
+
+    @property
+    def symptom_text(self) -> str:
+        pieces = (piece for pane in self.panes for piece in (*pane.reasoning, *pane.pieces))
+        return "".join(piece.text for piece in pieces if piece.symptom)
+
+
+def exhibit_of(
+    example: Example,
+    symptom: Symptom,
+    titles: tuple[str, str] = ("Good", "Bad"),
+    *,
+    bad_first: bool = False,
+) -> Exhibit:
+    good, bad, reading = example.good, example.bad, example.reading
+    divergence = first_divergence(good, bad) if good and bad else None
+    panes = [_pane(titles[0], good, None, divergence)] if good else []
+    if bad:
+        panes.append(_pane(titles[1], bad, reading, divergence))
+    elif good:
+        panes.append(Pane(titles[1], True, "no reply" if symptom is Symptom.CRASH else "no sample"))
+    if not any(pane.pieces or pane.reasoning or pane.status for pane in panes):
+        panes = []
+    asked = bad or good
+    return Exhibit(
+        titles=titles,
+        bad_first=bad_first,
+        request=asked and _request("into" if example.source else "Prompt", asked),
+        source=example.source and _request("Leaked from", example.source),
+        panes=tuple(reversed(panes) if bad_first else panes),
+        values=values_of(good.values if good else (), bad.values if bad else ()),
+        note=wording.shortened(reading.note, LONGEST_NOTE),
+        divergence=_divergence_text(good, bad, divergence) if good and bad and divergence else "",
+    )
+
+
+def _request(label: str, sample: Sample) -> Request | None:
+    prompt = sample.prompt
+    if not prompt.text and sample.batch is None:
+        return None
+    place = {"batch": sample.batch, "user": sample.user}
+    who = ", ".join(f"{name} {number}" for name, number in place.items() if number is not None)
+    start = prompt.text.find(prompt.marker) if prompt.marker and label == "Leaked from" else -1
+    marker = (start, start + len(prompt.marker or "")) if start >= 0 else None
+    return Request(f"{label} {who}".strip(), excerpt(prompt.text, marker))
+
+
+def _pane(title: str, sample: Sample, shown: Reading | None, divergence: Divergence | None) -> Pane:
+    token = divergence and (divergence.bad if shown else divergence.good)
+
+    def marked(text: str, *, reasoning: bool) -> tuple[Piece, ...]:
+        symptom = shown.span if shown and shown.in_reasoning == reasoning else None
+        if divergence and divergence.in_reasoning == reasoning:
+            return excerpt(text, symptom, _first_differing(text, divergence.offset, token))
+        return excerpt(text, symptom)
+
+    return Pane(
+        title=title,
+        affected=shown is not None,
+        status=_status(sample),
+        pieces=marked(sample.text, reasoning=False),
+        reasoning=marked(sample.reasoning, reasoning=True),
+        alternatives=_alternatives(token) if token else (),
+    )
+
+
+def _first_differing(text: str, offset: int, token: Token | None) -> Span:
+    if token and token.text and text.startswith(token.text, offset):
+        return offset, offset + len(token.text)
+    rest = _REST_OF_WORD.match(text, offset)
+    if rest is None:
+        return offset, offset
+    begun = _WORD_SO_FAR.search(text, max(offset - 12, 0), offset) if rest[0].isalnum() else None
+    return (begun.start() if begun else offset), rest.end()
+
+
+def _divergence_text(good: Sample, bad: Sample, divergence: Divergence) -> str:
+    def said(sample: Sample, token: Token | None) -> str:
+        text = sample.reasoning if divergence.in_reasoning else sample.text
+        start, end = _first_differing(text, divergence.offset, token)
+        return _quoted(text[start:end]) if start < end else "the end"
+
+    index = divergence.token_index
+    place = f"character {divergence.offset + 1:,}" if index is None else f"token {index + 1:,}"
+    return f"at {place}: {said(bad, divergence.bad)} in place of {said(good, divergence.good)}"
+
+
+def _alternatives(token: Token) -> tuple[tuple[str, str], ...]:
+    logprobs = {token.text: token.logprob} | token.alternatives
+    likeliest = sorted(logprobs.items(), key=lambda item: -item[1])[:MOST_ALTERNATIVES]
+    return tuple(
+        (_quoted(text), "NaN" if math.isnan(value) else wording.percent(math.exp(min(value, 0))))
+        for text, value in likeliest
+    )
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(wording.shortened(text, 40), ensure_ascii=False)
+
+
+def _status(sample: Sample) -> str:
+    if sample.error is not None:
+        return f"error: {wording.shortened(sample.error, LONGEST_NOTE)}"
+    if sample.exit_code is not None:
+        return f"exit code {sample.exit_code}"
+    parts = [] if sample.text.strip() or sample.values else ["empty"]
+    if reason := sample.finish_reason:
+        parts.append(_ENDINGS.get(reason, f"finish reason: {wording.shortened(reason, 40)}"))
+    return ", ".join(parts)

@@ -1,0 +1,154 @@
+"""Every build and trial of a job, one row each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from bisector.records.fact import BuildStatus, Built, Fact, Output, Tried
+from bisector.records.finding import Finding
+from bisector.records.stack import Stack
+from bisector.report import wording
+
+
+class Tone(StrEnum):
+    PLAIN = "plain"
+    WARN = "warn"
+    BAD = "bad"
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    number: int
+    """Trials and builds are each counted from 1."""
+    noun: str
+    phase: str
+    stack: Stack
+    label: str
+    """The stack, without the suspects that never moved."""
+    outcome: str
+    tone: Tone
+    seconds: float
+    worker: str
+    notes: tuple[str, ...]
+    """How it failed, and the log lines that explain a failure."""
+    outputs: tuple[Output, ...]
+
+
+@dataclass(frozen=True)
+class Ledger:
+    trials: Mapping[str, Entry]
+    builds: Mapping[str, Entry]
+    times: tuple[tuple[str, float], ...]
+    """Seconds by activity, added up over all workers."""
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [*self.trials.values(), *self.builds.values()]
+
+    def last_trial_of(self, stack: Stack | None) -> Entry | None:
+        for entry in reversed(list(self.trials.values())):
+            if stack and (entry.stack.versions, entry.stack.patches) == (
+                stack.versions,
+                stack.patches,
+            ):
+                return entry
+        return None
+
+    def quoting(self, quote: str) -> Entry | None:
+        """The first action that printed this."""
+        for entry in self.entries:
+            if any(quote in note or note in quote for note in entry.notes):
+                return entry
+        return None
+
+
+def ledger_of(
+    facts: Sequence[Fact], samples: Mapping[str, int], findings: Sequence[Finding] = ()
+) -> Ledger:
+    tried = [fact for fact in facts if isinstance(fact, Tried)]
+    built = [fact for fact in facts if isinstance(fact, Built)]
+    every: list[Tried | Built] = [*tried, *built]
+    still = _still([fact.action.stack for fact in every])
+    readings = _readings(findings)
+    trials = {
+        fact.action.id: _entry(fact, number, still, *_trial_outcome(fact, samples, readings))
+        for number, fact in enumerate(tried, 1)
+    }
+    builds = {
+        fact.action.id: _entry(fact, number, still, *_build_outcome(fact))
+        for number, fact in enumerate(built, 1)
+    }
+    building = sum(entry.seconds for entry in builds.values())
+    times = (
+        ("building", building + sum(made.seconds for fact in tried for made in fact.outputs)),
+        ("starting servers", sum(fact.outcome.start_seconds for fact in tried)),
+        ("sampling", sum(fact.outcome.sample_seconds for fact in tried)),
+    )
+    return Ledger(trials, builds, times)
+
+
+def _still(stacks: Sequence[Stack]) -> frozenset[str]:
+    """The suspects that are alike in all stacks, unless that would leave nothing to show."""
+    first = stacks[0].versions if stacks else {}
+    still = {name for name in first if all(s.versions.get(name) == first[name] for s in stacks)}
+    return frozenset(still if still != first.keys() else ())
+
+
+def _entry(
+    fact: Tried | Built, number: int, still: frozenset[str], outcome: str, tone: Tone
+) -> Entry:
+    stack = fact.action.stack
+    moved = {name: version for name, version in stack.versions.items() if name not in still}
+    crash = fact.outcome.replies.crash if isinstance(fact, Tried) else None
+    notes = (fact.outcome.failure, crash, *(match.line for match in fact.log_matches))
+    return Entry(
+        id=fact.action.id,
+        number=number,
+        noun=fact.type,
+        phase=fact.action.phase,
+        stack=stack,
+        label=str(Stack(versions=moved, patches=stack.patches) if still else stack),
+        outcome=", ".join(dict.fromkeys((outcome, *(match.name for match in fact.log_matches)))),
+        tone=Tone.WARN if fact.log_matches and tone is Tone.PLAIN else tone,
+        seconds=fact.finished - fact.started,
+        worker=fact.worker,
+        notes=tuple(filter(None, notes)),
+        outputs=fact.outputs if isinstance(fact, Tried) else fact.outcome.outputs,
+    )
+
+
+def _readings(findings: Sequence[Finding]) -> dict[str, str]:
+    """What the search read from a trial, where no other trial is counted with it."""
+    return {
+        seen.trials[0]: f"{finding.symptom} in {wording.observed(seen.tally, finding.symptom)}"
+        for finding in reversed(findings)
+        for seen in (*finding.evidence.points, *finding.evidence.swaps)
+        if len(seen.trials) == 1 and seen.tally.total
+    }
+
+
+def _trial_outcome(
+    fact: Tried, samples: Mapping[str, int], readings: Mapping[str, str]
+) -> tuple[str, Tone]:
+    replies = fact.outcome.replies
+    taken = wording.count(samples.get(fact.action.id, len(replies.samples)), "sample")
+    if fact.outcome.failure is not None:
+        return "did not start", Tone.WARN
+    if replies.crash is not None:
+        return f"crashed after {taken}", Tone.BAD
+    if replies.scores:
+        return "score " + ", ".join(f"{score:.4g}" for score in replies.scores), Tone.PLAIN
+    return readings.get(fact.action.id, taken), Tone.PLAIN
+
+
+def _build_outcome(fact: Built) -> tuple[str, Tone]:
+    if fact.outcome.status is BuildStatus.CONFLICT:
+        return "patch does not apply", Tone.WARN
+    if fact.outcome.status is BuildStatus.FAILED:
+        return "did not build", Tone.WARN
+    ran = [output.name for output in fact.outcome.outputs if output.ran]
+    hits = len(fact.outcome.outputs) - len(ran)
+    parts = [f"built {wording.listing(ran)}"] if ran else []
+    parts += [wording.count(hits, "cache hit")] if hits else []
+    return ", ".join(parts) or "nothing to build", Tone.PLAIN

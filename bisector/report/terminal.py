@@ -1,0 +1,161 @@
+"""The result for a terminal: the answer, the evidence, then the next command to type.
+
+Everything is printed as `Text`, which Rich does not search for markup.
+"""
+
+from pathlib import Path
+
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from bisector.records.result import Verdict
+from bisector.records.text import printable
+from bisector.report import wording
+from bisector.report.excerpts import Piece
+from bisector.report.exhibits import Exhibit, Pane
+from bisector.report.subject import Subject
+from bisector.report.view import EndsView, FindingView, Report, Reproduction, report_of
+
+_COLOURS = {
+    Verdict.CULPRIT: "red",
+    Verdict.RANGE: "yellow",
+    Verdict.ENVIRONMENT: "yellow",
+    Verdict.INCONCLUSIVE: "yellow",
+    Verdict.NO_REGRESSION: "green",
+}
+# So that one finding fits a screen; the report has the rest.
+MOST_LISTED = 10
+
+
+def print_result(console: Console, subject: Subject, report_path: Path | str | None) -> None:
+    report = report_of(subject)
+    result = report.result
+    colour = "green" if report.tone == "fix" else _COLOURS[result.verdict]
+    label = _text(f"{report.label}: ", f"bold {colour}")
+    console.print(Text.assemble(label, _text(result.summary, "bold")), soft_wrap=True)
+    for quote in result.quotes:
+        console.print(_text("\n" + _indented(quote), "yellow"), soft_wrap=True)
+    for view in report.findings:
+        _print_finding(console, view, report)
+    if not report.findings:
+        _print_ends(console, report.ends)
+        _print_reproduction(console, report.reproductions)
+    if result.next_steps:
+        console.print(Text("\nWhat to try next:", "bold"))
+    for step in result.next_steps:
+        console.print(_text(f"  - {step}"), soft_wrap=True)
+    console.print(_text(f"\nJob {report.id}: {wording.cost_line(result.cost)}.", "dim"))
+    if report_path is not None:
+        console.print(_text(f"Report: {report_path}"), soft_wrap=True)
+
+
+def exhibit_view(exhibit: Exhibit) -> RenderableType:
+    rows = _grid()
+    if exhibit.source:
+        rows.add_row(_text(exhibit.source.label), _marked(exhibit.source.pieces))
+    if exhibit.request:
+        rows.add_row(_text(exhibit.request.label), _marked(exhibit.request.pieces))
+    for pane in exhibit.panes:
+        rows.add_row(_text(pane.title), _reply(pane))
+    if exhibit.values:
+        numbers = Table.grid(padding=(0, 2))
+        titles = ("Index", *exhibit.in_order(*exhibit.titles), "Off by")
+        numbers.add_row(*map(_text, titles), style="dim")
+        for row in exhibit.values.rows:
+            cells = (str(row.index), *exhibit.in_order(row.good, row.bad), row.difference)
+            numbers.add_row(*map(_text, cells))
+        rows.add_row("Values", Group(numbers, _text(exhibit.values.caption, "dim")))
+    for label, told in (("Diverges", exhibit.divergence), ("Seen", exhibit.note)):
+        if told:
+            rows.add_row(label, _text(told))
+    return Padding(rows, (1, 0, 0, 2), expand=False)
+
+
+def _print_finding(console: Console, view: FindingView, report: Report) -> None:
+    finding, culprit = view.finding, view.changes.culprit
+    named = f"{culprit.short} {wording.shortened(culprit.title, 200)}" if culprit else ""
+    heading = f"\n{view.role}: {finding.suspect} {named}".rstrip()
+    console.print(_text(heading, "bold"), soft_wrap=True)
+    rows = _grid()
+    for label, lines in _facts(view, report):
+        if lines:
+            rows.add_row(label, _text("\n".join(lines)))
+    console.print(Padding(rows, (0, 0, 0, 2), expand=False))
+    # Outside the grid, because a link that is folded cannot be clicked.
+    links = (culprit and culprit.request, view.changes.compare)
+    for url in filter(None, (culprit and culprit.url, *(link and link.url for link in links))):
+        console.print(_text(f"  {url}"), soft_wrap=True)
+    if view.exhibits:
+        console.print(exhibit_view(view.exhibits[0]))
+    _print_reproduction(console, view.reproductions)
+
+
+def _facts(view: FindingView, report: Report) -> list[tuple[str, list[str]]]:
+    finding, changes = view.finding, view.changes
+    evidence, commit = finding.evidence, changes.culprit and changes.culprit.commit
+    packages = [f"{name} {wording.package_change(*v)}" for name, v in evidence.packages.items()]
+    return [
+        ("Author", [f"{commit.author}, {wording.moment(commit.date)}"] if commit else []),
+        ("Symptom", [f"{finding.symptom}: {wording.MEANINGS[finding.symptom]}.", *view.caveats]),
+        ("Confidence", [view.confidence, *view.proofs]),
+        (report.previous_label, [changes.previous.short] if changes.previous else []),
+        ("Inside", [" → ".join(evidence.via)] if evidence.via else []),
+        ("Candidates", _some([f"{c.short} {c.title}".rstrip() for c in changes.candidates])),
+        ("With it", _some(packages)),
+        ("In the log", _some(list(evidence.log_lines))),
+    ]
+
+
+def _print_ends(console: Console, ends: tuple[EndsView, ...]) -> None:
+    for end in ends:
+        symptom = end.rates.symptom
+        good, bad = (wording.observed(t, symptom) for t in (end.rates.good, end.rates.bad))
+        console.print(_text(f"\n{symptom}: {good} at the good end, {bad} at the bad end"))
+        if end.exhibits:
+            console.print(exhibit_view(end.exhibits[0]))
+
+
+def _print_reproduction(console: Console, reproductions: tuple[Reproduction, ...]) -> None:
+    for one in reproductions[:1]:
+        console.print(_text(f"\n  {one.title}, built and served again:", "dim"), soft_wrap=True)
+        console.print(_text(f"  {one.here or one.anywhere}"), soft_wrap=True)
+
+
+def _reply(pane: Pane) -> Text:
+    lines = [Text("Reasoning: ", "dim") + _marked(pane.reasoning)] if pane.reasoning else []
+    lines += [_marked(pane.pieces)] if pane.pieces else []
+    lines += [_text(f"({pane.status})", "dim")] if pane.status else []
+    if pane.alternatives:
+        likeliest = ", ".join(f"{token} {chance}" for token, chance in pane.alternatives)
+        lines.append(_text(f"Likeliest where they diverge: {likeliest}", "dim"))
+    return Text("\n").join(lines)
+
+
+def _marked(pieces: tuple[Piece, ...]) -> Text:
+    marked = Text()
+    for piece in pieces:
+        styles = {"red": piece.symptom, "underline": piece.diverges, "dim": piece.omitted}
+        marked.append(printable(piece.text), " ".join(name for name, on in styles.items() if on))
+    return marked
+
+
+def _grid() -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim", min_width=len("Confidence"), max_width=24, overflow="fold")
+    grid.add_column(overflow="fold")
+    return grid
+
+
+def _some(lines: list[str]) -> list[str]:
+    rest = len(lines) - MOST_LISTED
+    return lines if rest <= 0 else [*lines[:MOST_LISTED], f"and {rest:,} more, in the report"]
+
+
+def _indented(text: str) -> str:
+    return "\n".join(f"  {line}" for line in text.split("\n"))
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)

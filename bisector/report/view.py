@@ -1,0 +1,159 @@
+"""All that a report says, worked out once for HTML, Markdown and the terminal."""
+
+import json
+from dataclasses import dataclass
+
+from bisector.job.models import ProtocolName
+from bisector.records.finding import Finding, Swap
+from bisector.records.result import EndRates, Result, Verdict
+from bisector.records.stack import Kind, Stack
+from bisector.report import proof, reproduce, wording
+from bisector.report.changes import Changes, changes_of
+from bisector.report.chart import Chart, Rate, chart_of, rate_of
+from bisector.report.exhibits import Exhibit, exhibit_of
+from bisector.report.ledger import Entry, Ledger, Tone, ledger_of
+from bisector.report.question import SuspectEnds, question_of
+from bisector.report.subject import Subject
+
+# These make up their own requests, so [probe] says nothing about what was sent.
+_UNPROMPTED = (ProtocolName.EXIT_CODE, ProtocolName.TRANSCRIPT)
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    title: str
+    here: str | None
+    """None if the stack was never tried."""
+    anywhere: str
+    sampling: str
+
+
+@dataclass(frozen=True)
+class FindingView:
+    finding: Finding
+    role: str
+    """What the named change is: the culprit, the fix, or only the likeliest so far."""
+    changes: Changes
+    confidence: str
+    proofs: tuple[str, ...]
+    caveats: tuple[str, ...]
+    exhibits: tuple[Exhibit, ...]
+    chart: Chart | None
+    reproductions: tuple[Reproduction, ...]
+    """The stack with the symptom comes first."""
+
+
+@dataclass(frozen=True)
+class EndsView:
+    rates: EndRates
+    good: Rate | None
+    bad: Rate | None
+    exhibits: tuple[Exhibit, ...]
+
+
+@dataclass(frozen=True)
+class Report:
+    id: str
+    name: str
+    result: Result
+    label: str
+    tone: str
+    """The verdict, or "fix", for its colour."""
+    previous_label: str
+    meaning: str
+    findings: tuple[FindingView, ...]
+    ends: tuple[EndsView, ...]
+    quotes: tuple[tuple[str, Entry | None], ...]
+    reproductions: tuple[Reproduction, ...]
+    """For a verdict without findings."""
+    question: tuple[SuspectEnds, ...]
+    ledger: Ledger
+
+
+def report_of(subject: Subject) -> Report:
+    result = subject.result
+    ledger = ledger_of(subject.facts, subject.samples, result.findings)
+    quotes = tuple((quote, ledger.quoting(quote)) for quote in result.quotes)
+    return Report(
+        id=subject.id,
+        name=subject.job.name,
+        result=result,
+        label=wording.verdict_label(result),
+        tone="fix" if wording.is_fix(result) else result.verdict,
+        previous_label="Last bad" if result.find_fix else "Last good",
+        meaning=wording.VERDICT_MEANINGS.get(result.verdict, ""),
+        findings=tuple(_finding(subject, finding, ledger) for finding in result.findings),
+        ends=tuple(map(_ends, result.ends)),
+        quotes=quotes,
+        reproductions=() if result.findings else _most_telling(subject, ledger, quotes),
+        question=question_of(subject.job, subject.facts),
+        ledger=ledger,
+    )
+
+
+def swapped_suspects(swaps: tuple[Swap, ...]) -> list[str]:
+    return sorted({name for swap in swaps for name in (*swap.at_good, *swap.at_bad)})
+
+
+def _finding(subject: Subject, finding: Finding, ledger: Ledger) -> FindingView:
+    evidence, find_fix = finding.evidence, subject.result.find_fix
+    titles = ("After", "Before") if find_fix else ("Before", "After")
+    stacks = (("With the symptom", evidence.bad_stack), ("Without it", evidence.good_stack))
+    ordered = finding.kind in (Kind.COMMIT, Kind.RELEASE) or evidence.length > 1
+    return FindingView(
+        finding=finding,
+        role=_role(subject.result, finding),
+        changes=changes_of(subject, finding),
+        confidence=proof.confidence(finding),
+        proofs=proof.proofs(finding, find_fix=find_fix),
+        caveats=proof.caveats(finding),
+        exhibits=tuple(
+            exhibit_of(example, finding.symptom, titles, bad_first=find_fix)
+            for example in evidence.examples
+        ),
+        chart=chart_of(evidence, find_fix=find_fix) if ordered else None,
+        reproductions=tuple(
+            _reproduction(subject, title, stack, ledger.last_trial_of(stack))
+            for title, stack in stacks
+            if stack
+        ),
+    )
+
+
+def _role(result: Result, finding: Finding) -> str:
+    if finding.culprit is None:
+        return wording.count(len(finding.candidates), "candidate")
+    if not finding.verified:
+        return "Likeliest so far"
+    return "Fix" if result.find_fix else "Culprit"
+
+
+def _ends(rates: EndRates) -> EndsView:
+    titles = ("Good end", "Bad end")
+    exhibits = tuple(exhibit_of(example, rates.symptom, titles) for example in rates.examples)
+    return EndsView(rates, rate_of(rates.good), rate_of(rates.bad), exhibits)
+
+
+def _most_telling(
+    subject: Subject, ledger: Ledger, quotes: tuple[tuple[str, Entry | None], ...]
+) -> tuple[Reproduction, ...]:
+    """The stack that printed the evidence, or else the one that failed or was tried last."""
+    quoted = [entry for _, entry in quotes if entry]
+    failed = [entry for entry in ledger.entries if entry.tone is not Tone.PLAIN]
+    if subject.result.verdict is Verdict.NO_REGRESSION:
+        quoted = failed = []
+    for entry in (*quoted, *reversed(failed), *reversed(list(ledger.trials.values()))):
+        title = f"{entry.noun.capitalize()} {entry.number}, {entry.label}"
+        return (_reproduction(subject, title, entry.stack, entry),)
+    return ()
+
+
+def _reproduction(subject: Subject, title: str, stack: Stack, entry: Entry | None) -> Reproduction:
+    probe = subject.job.probe_for(stack)
+    sent = json.dumps({**probe.sampling, "max_tokens": probe.max_tokens}, ensure_ascii=False)
+    return Reproduction(
+        title=title,
+        here=reproduce.by_action(subject.id, entry.id) if entry else None,
+        anywhere=reproduce.by_versions(subject.job, stack),
+        sampling="" if subject.job.serve.protocol in _UNPROMPTED else sent,
+    )
