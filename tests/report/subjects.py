@@ -163,10 +163,6 @@ def finding_of(evidence=None, **changed):
         "length": 127,
         "span": (CULPRIT, CULPRIT),
         "swaps": (swap("runtime", "cache", ALL, "trial-127"), swap("cache", "runtime", NONE)),
-            Swap(
-                at_bad=["cache"], at_good=["runtime"], shown=False, tally=NONE, trials=["trial-0"]
-            ),
-        ),
     }
     fields = {
         "symptom": "gibberish",
