@@ -1,8 +1,9 @@
 """A loaded job: its file, with the recipe merged in and the prompts read."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from bisector.job.models import (
     Artifact,
@@ -16,49 +17,91 @@ from bisector.job.models import (
     Setting,
     Step,
     Table,
-    Value,
 )
+from bisector.job.values import Line, Lines, Value
 from bisector.records.sample import Prompt
 from bisector.records.stack import Stack
 
 
-class Job(Table):
-    """Survives a trip through JSON. A worker replaces `folder` with its own copy of the files."""
+class JobFile(Table):
+    """One question for bisector: which change made the replies go bad?"""
 
-    name: str
-    folder: Path
-    file_name: str = "job.toml"
-    recipe: str | None = None
-    files: tuple[str, ...] = ()
-    params: dict[str, Value] = {}
-    components: dict[str, Component] = {}
-    settings: dict[str, Setting] = {}
-    artifacts: dict[str, Artifact] = {}
-    steps: dict[str, Step] = {}
-    python: Python | None = None
+    name: Line = Field(description="What went wrong, for reports. Default: the file's name.")
+    recipe: Line | None = Field(default=None, description="A built-in recipe's name, or a path.")
+    files: Lines = Field(default=(), description="Globs of files that commands use unnamed.")
+    params: dict[str, Value] = Field(default={}, description="Seen as BISECT_PARAM_<NAME>.")
+    components: dict[str, Component] = Field(default={}, description="Repositories and packages.")
+    settings: dict[str, Setting] = Field(default={}, description="Flags and values.")
+    artifacts: dict[str, Artifact] = Field(default={}, description="Files and folders.")
+    steps: dict[str, Step] = Field(default={}, description="Outputs derived from suspects.")
+    python: Python | None = Field(default=None, description="The Python environment.")
     serve: Serve
-    probe: dict[str, JsonValue] = {}
+    probe: dict[str, JsonValue] = Field(default={})
     """As written, since any value may be `{ setting = "name" }`. Read it through `probe_for`."""
-    sandbox: dict[str, JsonValue] = {}
+    sandbox: dict[str, JsonValue] = Field(default={})
     """Likewise, through `sandbox_for`."""
     oracle: Oracle = Oracle()
     search: Search = Search()
+
+
+class Job(JobFile):
+    """Survives a trip through JSON. A worker replaces `folder` with its own copy of the files."""
+
+    folder: Path
+    origin: Path | None = None
+    """The folder that the job was written in, for the relative paths that are never sent."""
+    file_name: str = "job.toml"
     prompts: tuple[Prompt, ...] = ()
     """The user's own, from `[probe] prompts`."""
     find_fix: bool = False
 
     def probe_for(self, stack: Stack) -> Probe:
-        return Probe.model_validate(self._filled(self.probe, stack))
+        return Probe.model_validate(filled(self.probe, self._values_in(stack)))
 
     def sandbox_for(self, stack: Stack) -> Sandbox:
-        return Sandbox.model_validate(self._filled(self.sandbox, stack))
+        return Sandbox.model_validate(filled(self.sandbox, self._values_in(stack)))
 
-    def _filled(self, value: JsonValue, stack: Stack) -> JsonValue:
-        match value:
-            case {"setting": str(name)} if len(value) == 1:
-                return self.settings[name].values[stack.versions[name].id]
-            case dict():
-                return {key: self._filled(item, stack) for key, item in value.items()}
-            case list():
-                return [self._filled(item, stack) for item in value]
-        return value
+    @property
+    def commands(self) -> dict[str, str]:
+        """Every shell command, by its key."""
+        commands = {
+            **{f"components.{name}.build": each.build for name, each in self.components.items()},
+            **{f"steps.{name}.run": step.run for name, step in self.steps.items()},
+            "serve.command": self.serve.command,
+            "serve.reset": self.serve.reset,
+            "serve.stop": self.serve.stop,
+            "oracle.command": self.oracle.command,
+        }
+        return {key: command for key, command in commands.items() if command}
+
+    def _values_in(self, stack: Stack) -> dict[str, Value]:
+        return {
+            name: self.settings[name].values[stack.versions[name].id]
+            for _, name in setting_references([self.probe, self.sandbox], "")
+            if name in stack.versions
+        }
+
+
+def filled(value: JsonValue, values: Mapping[str, Value]) -> JsonValue:
+    """Put each setting's value in place of `{ setting = "name" }`."""
+    match value:
+        case {"setting": str(name)} if len(value) == 1:
+            return values[name]
+        case dict():
+            return {key: filled(item, values) for key, item in value.items()}
+        case list():
+            return [filled(item, values) for item in value]
+    return value
+
+
+def setting_references(value: object, key: str) -> Iterator[tuple[str, str]]:
+    """The key and the setting's name of every `{ setting = "name" }`."""
+    match value:
+        case {"setting": str(name), **others} if not others:
+            yield key, name
+        case dict():
+            for inner, item in value.items():
+                yield from setting_references(item, f"{key}.{inner}")
+        case list():
+            for item in value:
+                yield from setting_references(item, key)

@@ -1,13 +1,16 @@
-"""The tables and keys of a job file."""
+"""The tables and keys of a job file. The descriptions reach editors through the JSON Schema."""
 
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
+from bisector.job.values import Count, Line, Lines, OneOrMany, Positive, Script
+from bisector.job.values import Value as Value
+from bisector.job.values import as_text as as_text
 from bisector.records.symptom import Signature, Symptom
 
-Value = str | bool | int | float
+AUTO = "auto"
 
 
 class Table(BaseModel):
@@ -15,38 +18,40 @@ class Table(BaseModel):
 
 
 class PinnedBy(Table):
-    component: str
-    file: str
-    pattern: str | None = None
+    component: Line = Field(description="The component that asks for a version of this one.")
+    file: Line = Field(description="A file in that component, or the path of a submodule.")
+    pattern: str | None = Field(
+        default=None, description="A regular expression whose first group finds the version."
+    )
 
 
 class Component(Table):
-    repo: str | None = None
-    pypi: str | None = None
-    good: str | None = None
-    bad: str | None = None
-    pin: str | None = None
-    pinned_by: PinnedBy | None = None
-    paths: tuple[str, ...] = ()
-    build: str | None = None
-    needs: tuple[str, ...] = ()
-    timeout: float | None = None
-    in_place: bool = False
-    cherry_pick: tuple[str, ...] = ()
-    revert: tuple[str, ...] = ()
-    skip: tuple[str, ...] = ()
-    moves_with: str | None = None
-    index: str | None = None
-    find_links: tuple[str, ...] = ()
-    prereleases: bool = False
-    tag: str = "v{version}"
+    repo: Line | None = Field(default=None, description="A git URL, or a path from this file.")
+    pypi: Line | None = Field(default=None, description="The name of a published package.")
+    good: Line | None = Field(default=None, description='A revision, a release, or "auto".')
+    bad: Line | None = Field(default=None, description="A revision or a release.")
+    pin: Line | None = Field(default=None, description="Hold the component at this version.")
+    pinned_by: PinnedBy | None = Field(default=None, description="Follow another component.")
+    paths: Lines = Field(default=(), description="Only commits that touch these are candidates.")
+    build: Script | None = Field(default=None, description="Runs in the checkout.")
+    needs: Lines = Field(default=(), description="The suspects and steps that `build` may use.")
+    timeout: Positive | None = Field(default=None, description="Seconds for one build.")
+    in_place: bool = Field(default=False, description="The build works only in its checkout.")
+    cherry_pick: Lines = Field(default=(), description="Commits applied to every version.")
+    revert: Lines = Field(default=(), description="Commits taken out of every version.")
+    skip: Lines = Field(default=(), description="Versions, or ranges A..B, never tried.")
+    moves_with: Line | None = Field(default=None, description="A component it cannot mix with.")
+    index: Line | None = Field(default=None, description="The package index to use.")
+    find_links: Lines = Field(default=(), description="Pages or folders of wheels.")
+    prereleases: bool = Field(default=False, description="Try nightlies and candidates too.")
+    tag: Line = Field(default="v{version}", description="The git tag of a release.")
 
 
 class Setting(Table):
-    good: Value | None = None
-    bad: Value | None = None
-    pin: Value | None = None
-    versions: tuple[Value, ...] = ()
+    good: Value | None = Field(default=None, description="The value at the good end.")
+    bad: Value | None = Field(default=None, description="The value at the bad end.")
+    pin: Value | None = Field(default=None, description="Hold the setting at this value.")
+    versions: tuple[Value, ...] = Field(default=(), description="Values from good to bad.")
 
     @property
     def values(self) -> dict[str, Value]:
@@ -56,11 +61,11 @@ class Setting(Table):
 
 
 class Artifact(Table):
-    good: str | None = None
-    bad: str | None = None
-    pin: str | None = None
-    versions: tuple[str, ...] = ()
-    on_worker: bool = False
+    good: Line | None = Field(default=None, description="The file or folder at the good end.")
+    bad: Line | None = Field(default=None, description="The file or folder at the bad end.")
+    pin: Line | None = Field(default=None, description="Hold the artifact at this path.")
+    versions: Lines = Field(default=(), description="Paths from good to bad.")
+    on_worker: bool = Field(default=False, description="Too big to send: it is on the workers.")
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -69,15 +74,17 @@ class Artifact(Table):
 
 
 class Step(Table):
-    run: str
-    needs: tuple[str, ...] = ()
-    timeout: float | None = None
+    run: Script = Field(description="Runs in this file's folder and fills $BISECT_OUT.")
+    needs: Lines = Field(default=(), description="The suspects and steps that `run` may use.")
+    timeout: Positive | None = Field(default=None, description="Seconds for one run.")
 
 
 class Python(Table):
-    requirements: tuple[str, ...] = ()
-    system_site_packages: bool = False
-    interpreter: str | None = None
+    requirements: Lines = Field(default=(), description="Installed beside `pypi` components.")
+    system_site_packages: bool = Field(
+        default=False, description="Also see the packages of `interpreter`."
+    )
+    interpreter: Line | None = Field(default=None, description="A command or a path.")
 
 
 class ProtocolName(StrEnum):
@@ -92,55 +99,60 @@ class ProtocolName(StrEnum):
 
 
 class Serve(Table):
-    command: str
-    protocol: ProtocolName
-    start_timeout: float = 600
-    model: str | None = None
-    reset: str | None = None
-    stop: str | None = None
-    path: str | None = None
-    body: dict[str, JsonValue] | None = None
-    text: str | None = None
-    ready: str | None = None
+    command: Script = Field(description="Starts the model, in this file's folder.")
+    protocol: ProtocolName = Field(description="How to talk to it.")
+    start_timeout: Positive = Field(default=600, description="Seconds until it must be ready.")
+    model: Line | None = Field(default=None, description="The model name to ask for.")
+    reset: Script | None = Field(default=None, description="Runs before each start.")
+    stop: Script | None = Field(default=None, description="Ends a server that detaches.")
+    path: Line | None = Field(default=None, description="For `http`: the route to post to.")
+    body: dict[str, JsonValue] | None = Field(
+        default=None, description='For `http`: JSON, with "{prompt}" and "{max_tokens}" filled in.'
+    )
+    text: Line | None = Field(default=None, description="For `http`: a JMESPath to the reply.")
+    ready: Line | None = Field(default=None, description="For `http`: the readiness route.")
 
 
 class Probe(Table):
-    prompts: str | None = None
-    max_tokens: int = 64
-    concurrency: int = 1
-    timeout: float = 120
-    sampling: dict[str, JsonValue] = {"temperature": 0}
-    template: str | None = None
+    prompts: Line | None = Field(default=None, description="JSON Lines, CSV or plain text.")
+    max_tokens: Count = Field(default=64, description="The length of a reply.")
+    concurrency: Count = Field(default=1, description="Requests in flight.")
+    timeout: Positive = Field(default=120, description="Seconds for one reply.")
+    sampling: dict[str, JsonValue] = Field(
+        default={"temperature": 0}, description="Sent with every request."
+    )
+    template: str | None = Field(default=None, description="Wraps each prompt at {prompt}.")
 
 
 class Oracle(Table):
-    symptoms: tuple[Symptom, ...] = ()
-    tolerance: float = 0.05
-    command: str | None = None
-    direction: Literal["higher", "lower"] = "higher"
-    min_effect: float = 0.0
-    signatures: tuple[Signature, ...] = ()
+    symptoms: OneOrMany[Symptom] = Field(default=(), description="Look only for these.")
+    tolerance: float = Field(
+        default=0.05, ge=0, allow_inf_nan=False, description="For `drift`, relative to the values."
+    )
+    command: Script | None = Field(default=None, description="A scorer that prints a number last.")
+    direction: Literal["higher", "lower"] = Field(default="higher", description="Which is better.")
+    min_effect: float = Field(
+        default=0.0, ge=0, allow_inf_nan=False, description="The least loss of score that counts."
+    )
+    signatures: tuple[Signature, ...] = Field(
+        default=(), description="More log lines that explain a failure."
+    )
 
 
 class Search(Table):
-    confidence: float = 0.99
-    max_trials: int = 1000
-    max_hours: float | None = None
-    min_starts: int = 10
+    confidence: float = Field(default=0.99, ge=0.5, lt=1, description="Needed to name a culprit.")
+    max_trials: Count = Field(default=1000, description="Give up after this many trials.")
+    max_hours: Positive | None = Field(default=None, description="Give up after this long.")
+    min_starts: Count = Field(default=10, description="Starts of the bad end to clear it.")
 
 
 class Sandbox(Table):
-    image: str | None = None
-    dockerfile: str | None = None
-    mounts: tuple[str, ...] = ()
-    pass_env: tuple[str, ...] = ()
-    gpus: Literal["nvidia", "amd"] | None = None
-    memory: str | None = None
-    cpus: float | None = None
-    devices: tuple[str, ...] = ()
-    queue: str | None = None
-
-
-def as_text(value: Value) -> str:
-    """A value as TOML spells it, without quotes."""
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    image: Line | None = Field(default=None, description="Run every command in this image.")
+    dockerfile: Line | None = Field(default=None, description="Or in one built from this file.")
+    mounts: Lines = Field(default=(), description="Host paths for the container.")
+    pass_env: Lines = Field(default=(), description="Variables to let into the container.")
+    gpus: Literal["nvidia", "amd"] | None = Field(default=None, description="GPUs to give it.")
+    memory: Line | None = Field(default=None, description='Its memory limit, such as "64g".')
+    cpus: Positive | None = Field(default=None, description="Its CPU limit.")
+    devices: Lines = Field(default=(), description="Names locked per host for a trial.")
+    queue: Line | None = Field(default=None, description="The workers that run trials.")

@@ -1,0 +1,22 @@
+"""How large a job's files may be. Each limit is far above what a real job brings."""
+
+MIB = 2**20
+
+# The longest built-in recipe is under 10 KiB.
+MAX_JOB_FILE_BYTES = MIB
+# Real stacks have a dozen suspects; swapping more than this would cost more than it tells.
+MAX_NAMES = 200
+# A request body nests three or four deep.
+MAX_NESTING = 20
+# 10,000 prompts of 6 KiB each.
+MAX_PROMPTS_FILE_BYTES = 64 * MIB
+MAX_PROMPTS = 100_000
+# About a million tokens, the longest context served today.
+MAX_PROMPT_CHARACTERS = 4 * MIB
+MAX_SAMPLES_FILE_BYTES = 256 * MIB
+MAX_SAMPLES = 1_000_000
+# A sent job's files are kept in one database row; weights belong on the workers.
+MAX_ARCHIVE_BYTES = 256 * MIB
+MAX_JOB_FILES = 20_000
+# Longer files are data, and are not searched for the names of other files.
+MAX_SCRIPT_BYTES = 256 * 1024

@@ -1,0 +1,144 @@
+"""From a job file to a checked `Job`."""
+
+from collections.abc import Iterable
+from datetime import date
+from pathlib import Path
+
+from bisector.job.job import Job, JobFile, setting_references
+from bisector.job.limits import MAX_JOB_FILE_BYTES
+from bisector.job.locations import is_inside, locate
+from bisector.job.merging import merged
+from bisector.job.problems import JobError, Problem
+from bisector.job.prompts import read_prompts
+from bisector.job.reading import Document, parse_toml, read_text
+from bisector.job.recipes import Recipe, built_in_recipes, find_recipe, read_recipe
+from bisector.job.rules.idle_keys import idle_keys
+from bisector.job.rules.names import names
+from bisector.job.rules.params import params
+from bisector.job.rules.paths import paths
+from bisector.job.rules.serving import serving
+from bisector.job.rules.suspects import suspects
+from bisector.job.shape import shaped
+from bisector.job.upload import BROUGHT_RECIPE, brought_prompts, paths_without_origin
+from bisector.job.values import TypedFloat
+from bisector.records.errors import InputError
+
+
+def load_job(path: Path | str, *, find_fix: bool = False) -> Job:
+    path = Path(path)
+    try:
+        text = read_text(path, MAX_JOB_FILE_BYTES)
+    except InputError as error:
+        raise JobError("", [Problem("", str(error))]) from None
+    folder = path.parent.resolve()
+    return parse_job(text, folder, file_name=path.name, find_fix=find_fix, origin=folder)
+
+
+def parse_job(
+    text: str,
+    folder: Path,
+    *,
+    file_name: str = "job.toml",
+    find_fix: bool = False,
+    origin: Path | None = None,
+    uploaded: bool = False,
+) -> Job:
+    """`folder` holds the job's files. If they were `uploaded`, `origin` is where they came from."""
+    folder = folder.resolve()
+    written = parse_toml(text, file_name)
+    recipe = _recipe_of(written, folder, file_name, uploaded)
+    document = {
+        "name": Path(file_name).stem,
+        **(merged(recipe, written, folder) if recipe else written),
+    }
+    _keep_spellings(document)
+    keys = dict(shaped(JobFile, document, file_name))
+    job = Job(**keys, folder=folder, origin=origin, file_name=file_name, find_fix=find_fix)
+    if recipe:
+        # A recipe serves many jobs, so some of its keys are idle in any one of them.
+        job = without_idle_keys(job, keep=_keys_in(written))
+    if uploaded:
+        job = _with_brought_prompts(job)
+    problems = [*paths(job, uploaded=uploaded), *(params(job, recipe) if recipe else ())]
+    refuse_problems(job, [*problems, *(paths_without_origin(job) if uploaded else ())])
+    return _with_prompts(job)
+
+
+def refuse_problems(job: Job, more: Iterable[Problem] = ()) -> None:
+    if problems := [*names(job), *suspects(job), *serving(job), *idle_keys(job), *more]:
+        raise JobError(job.file_name, problems)
+
+
+def without_idle_keys(job: Job, keep: Iterable[str] = ()) -> Job:
+    idle = {problem.key for problem in idle_keys(job)} - set(keep)
+    if not idle:
+        return job
+    document = job.model_dump(exclude_defaults=True)
+    for key in idle:
+        table, _, rest = key.partition(".")
+        name, _, last = rest.rpartition(".")
+        del (document[table][name] if name else document[table])[last]
+    return Job.model_validate(document)
+
+
+def _recipe_of(written: Document, folder: Path, file_name: str, uploaded: bool) -> Recipe | None:
+    if not isinstance(written.get("recipe"), str):
+        return None
+    name = written["recipe"].strip()
+    if uploaded and name not in built_in_recipes() and not is_inside(name):
+        name = written["recipe"] = str(BROUGHT_RECIPE)
+    try:
+        return read_recipe(find_recipe(name, folder))
+    except InputError as error:
+        raise JobError(file_name, [Problem("recipe", str(error))]) from None
+
+
+def _with_brought_prompts(job: Job) -> Job:
+    written = job.probe.get("prompts")
+    if not isinstance(written, str) or is_inside(written.strip()):
+        return job
+    return job.model_copy(
+        update={"probe": {**job.probe, "prompts": brought_prompts(written.strip())}}
+    )
+
+
+def _keys_in(table: Document, prefix: str = "") -> Iterable[str]:
+    for key, value in table.items():
+        yield prefix + key
+        if isinstance(value, dict):
+            yield from _keys_in(value, f"{prefix}{key}.")
+
+
+def _keep_spellings(document: Document) -> None:
+    """Commands get a value as it was typed: the image tag 24.10 is not the number 24.1."""
+    sent_as_json = {name for _, name in setting_references(document.get("probe"), "")}
+    if "params" in document:
+        document["params"] = _as_typed(document["params"])
+    if isinstance(settings := document.get("settings"), dict):
+        document["settings"] = {
+            name: table if name in sent_as_json else _as_typed(table)
+            for name, table in settings.items()
+        }
+
+
+def _as_typed(value: object) -> object:
+    match value:
+        case dict():
+            return {key: _as_typed(item) for key, item in value.items()}
+        case list():
+            return [_as_typed(item) for item in value]
+        case TypedFloat() if value.spelling != repr(float(value)):
+            return value.spelling
+        case date():
+            return value.isoformat()
+    return value
+
+
+def _with_prompts(job: Job) -> Job:
+    if "prompts" not in job.probe:
+        return job
+    try:
+        prompts = read_prompts(locate(job, str(job.probe["prompts"]).strip()))
+    except InputError as error:
+        raise JobError(job.file_name, [Problem("probe.prompts", str(error))]) from None
+    return job.model_copy(update={"prompts": prompts})

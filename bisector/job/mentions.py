@@ -1,0 +1,75 @@
+"""The words of a command or script that may be paths, told apart from the paths it writes.
+
+This is no shell parser. It errs towards seeing a path, since a file too many costs a rebuild and a
+file too few gives a stale build.
+"""
+
+import re
+from dataclasses import dataclass
+
+_WORD = r"""(?:"[^"\n]*"|'[^'\n]*'|\\.|[^\s;&|<>()"'\\])++"""
+_PIECE = re.compile(r"""[^\s;&|<>()\[\]"'`=,:]+""")
+_SHELL_WRITE = re.compile(
+    rf"(?:(?<![-=<>])>[>|]?[ \t]*|\b(?:tee|touch|mkdir|rm)[ \t]+(?:-\w+[ \t]+)*)({_WORD})"
+)
+_ARGUMENT = r"(?:[^(),\n]|\((?:[^()\n]|\([^()\n]*+\))*+\))++"
+_PYTHON_APPEND = re.compile(
+    rf"""\bopen\(({_ARGUMENT}),\s*(?:mode\s*=\s*)?\\?["']a"""
+    rf"""|(\b\w++|\w*+\((?:[^()\n]|\([^()\n]*+\))*+\))\.open\(\s*["']a"""
+)
+_STRING = re.compile(r"""["']([^"'\n]+)["']""")
+_IMPORT = re.compile(
+    r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+([\w., ]+)|\s-m[ \t]+([\w.]+)", re.MULTILINE
+)
+_OWN_FOLDER = re.compile(r"""\$\(dirname (?:-- )?"?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?\)""")
+OWN_FOLDER = "$OWN_FOLDER"
+
+
+@dataclass(frozen=True)
+class Mentions:
+    read: frozenset[str]
+    written: frozenset[str]
+    modules: frozenset[str]
+    """Python modules, as paths without a suffix."""
+
+
+def mentions_in(text: str) -> Mentions:
+    text = re.sub(r"^[ \t]*#.*", "", text, flags=re.MULTILINE)
+    text = re.sub(r"\$\{(\w+)(?::?\?[^}\n]*)?\}", r"$\1", _OWN_FOLDER.sub(OWN_FOLDER, text))
+    written = {_shell_target(word, text) for word in _SHELL_WRITE.findall(text)}
+    for groups in _PYTHON_APPEND.findall(text):
+        written |= _python_target("".join(groups).strip(), text)
+    rest = _SHELL_WRITE.sub(" ", text)
+    words = {_unquoted(word) for word in re.findall(_WORD, rest)}
+    pieces = {piece for part in (rest, *words) for piece in _PIECE.findall(part)}
+    read = words | pieces | {word.partition("=")[2] for word in words} | set(_STRING.findall(rest))
+    return Mentions(frozenset(read - {""}), frozenset(written), frozenset(_modules(text)))
+
+
+def _unquoted(word: str) -> str:
+    return re.sub(r"""\\(.)|["']""", r"\1", word)
+
+
+def _shell_target(word: str, text: str) -> str:
+    word = _unquoted(word)
+    name = re.match(r"\$(\w+)", word)
+    assigned = name and re.search(rf"\b{name[1]}=({_WORD})", text)
+    return _unquoted(assigned[1]) + word[name.end() :] if name and assigned else word
+
+
+def _python_target(expression: str, text: str) -> set[str]:
+    if expression.isidentifier():
+        assigned = re.search(rf"\b{expression}[ \t]*=(.*)", text)
+        expression = assigned[1] if assigned else ""
+    if "BISECT_OUT" in expression:
+        return set()
+    pieces = [piece for string in _STRING.findall(expression) for piece in _PIECE.findall(string)]
+    return {f"$BISECT_JOB_DIR/{piece.rpartition('/')[2]}" for piece in pieces[-1:]}
+
+
+def _modules(text: str) -> set[str]:
+    modules = set()
+    for package, names, run in _IMPORT.findall(text):
+        listed = [name.split()[0] for name in names.split(",") if name.strip()]
+        modules |= {run, package, *(f"{package}.{name}" for name in listed)}
+    return {module.strip(".").replace(".", "/") for module in modules} - {""}

@@ -1,0 +1,155 @@
+"""The rows of a JSON Lines, CSV or plain text file, however it was saved."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from bisector.job.limits import MAX_NESTING
+from bisector.job.problems import closest, quoted
+from bisector.job.reading import nests_too_deep
+from bisector.records.errors import InputError
+
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_CSV_SUFFIXES = (".csv", ".tsv")
+_PROMPT_KEYS = {"prompt", "messages"}
+_DELIMITERS = ",;\t|"
+# With one column there is nothing to split, and a comma is part of the prompt.
+_NO_DELIMITER = "\x1f"
+# Room for the title and notes that people put above a sheet's header.
+_HEADER_WITHIN_LINES = 20
+# Put after the last row: a quote that was left open swallows it.
+_END = "\x1e"
+_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]|(?:#|//)[^\n]*)*+")
+_LOOKS_LIKE_JSON = re.compile(r'[\s\[]*+\{\s*+(?=")[^\n]*?"(prompt|messages)"\s*:', re.IGNORECASE)
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str
+    fields: dict[str, Any]
+    """By key, in lower case."""
+    from_sheet: bool = False
+    """Whether every value is text, even where it spells a list or a number."""
+
+    def refusal(self, message: str) -> InputError:
+        return InputError(f"{self.place}: {message}")
+
+    def refuse_misspelt(self, known: tuple[str, ...]) -> None:
+        """Other keys, such as an id or a category, are the user's own business."""
+        for key in self.fields:
+            meant = None if key in known else _meant(key, known)
+            if meant and meant not in self.fields:
+                raise self.refusal(f"unknown key {quoted(key)}. Did you mean {quoted(meant)}?")
+
+
+@lru_cache(maxsize=256)
+def _meant(key: str, known: tuple[str, ...]) -> str | None:
+    return closest(key, known, cutoff=0.82)
+
+
+def rows_of(path: Path, text: str) -> Iterator[Row]:
+    suffix = path.suffix.lower()
+    if "\0" in text:
+        raise InputError(f"{path}: is not a text file. Save it as JSON Lines, CSV or plain text.")
+    if suffix in _JSON_SUFFIXES or _LOOKS_LIKE_JSON.match(text):
+        return _json_rows(path, text)
+    lines = text.split("\n")
+    header = _find_header(lines, alone=suffix in _CSV_SUFFIXES)
+    if header:
+        return _sheet_rows(path, lines, *header)
+    if suffix in _CSV_SUFFIXES and text.strip():
+        raise InputError(
+            f'{path}: needs a header with a column "prompt", '
+            f"found {quoted(next(filter(str.strip, lines)))}. "
+            "Add one, or for a prompt a line, name the file .txt."
+        )
+    return (
+        Row(f"{path}: line {number}", {"prompt": line.strip()})
+        for number, line in enumerate(lines, 1)
+        if line.strip()
+    )
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def _json_rows(path: Path, text: str) -> Iterator[Row]:
+    """Values one after another, on a line each or spread over several, or in one list."""
+    decoder, position, counted, line = json.JSONDecoder(strict=False), 0, 0, 1
+    while (gap := _BETWEEN_VALUES.match(text, position)) and gap.end() < len(text):
+        line += text.count("\n", counted, gap.end())
+        counted, place = gap.end(), f"{path}: line {line}"
+        try:
+            value, position = decoder.raw_decode(text, counted)
+        except json.JSONDecodeError as error:
+            found = quoted(text[counted : counted + 200].split("\n")[0])
+            raise InputError(
+                f"{place}: is not JSON ({error.msg}, at {error.lineno}:{error.colno}): "
+                f'{found}. Write one object a line, such as {{"prompt": "Hello"}}.'
+            ) from None
+        except (RecursionError, ValueError):
+            raise InputError(f"{place}: nests too deep, or holds too long a number.") from None
+        if nests_too_deep(value):
+            raise InputError(f"{place}: nests deeper than the limit of {MAX_NESTING} levels.")
+        if "\\ud" in text[counted:position].lower():
+            value = json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+        if isinstance(value, list):
+            yield from (_json_row(f"{place}, item {n}", item) for n, item in enumerate(value, 1))
+        else:
+            yield _json_row(place, value)
+
+
+def _json_row(place: str, value: object) -> Row:
+    if isinstance(value, str):
+        return Row(place, {"prompt": value})
+    if not isinstance(value, dict):
+        raise InputError(f'{place}: needs an object with "prompt", found {quoted(value)}.')
+    return Row(place, {_key(key): item for key, item in value.items()})
+
+
+def _find_header(lines: list[str], *, alone: bool) -> tuple[int, str] | None:
+    """The header's index and delimiter. Outside a CSV file, one word alone is a prompt."""
+    for index, line in enumerate(lines[:_HEADER_WITHIN_LINES]):
+        for delimiter in _DELIMITERS:
+            keys = [_key(cell.strip().strip('"')) for cell in line[:10_000].split(delimiter)]
+            if _PROMPT_KEYS.isdisjoint(keys):
+                continue
+            if len(keys) > 1 and (alone or not {"expect", "max_tokens", "text"}.isdisjoint(keys)):
+                return index, delimiter
+            if len(keys) == 1 and alone:
+                return index, _NO_DELIMITER
+    return None
+
+
+def _sheet_rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[Row]:
+    body = "\n".join(lines[start:])
+    csv.field_size_limit(max(csv.field_size_limit(), len(body)))
+    # Not strict, which would refuse a space after a closing quote.
+    reader = csv.reader(io.StringIO(f"{body}\n{_END}"), delimiter=delimiter, skipinitialspace=True)
+    keys = [_key(cell) for cell in next(reader)]
+    if repeated := [key for key, count in Counter(keys).items() if key and count > 1]:
+        raise InputError(f"{path}: has two columns {quoted(repeated[0])}. Keep one.")
+    line = start + reader.line_num + 1
+    for cells in reader:
+        place, line = f"{path}: line {line}", start + reader.line_num + 1
+        if cells == [_END]:
+            return
+        if cells and cells[-1].endswith(_END):
+            raise InputError(f'{place}: a quote is never closed. Close it, or write it as "".')
+        if any(cell.strip() for cell in cells[len(keys) :]):
+            raise InputError(
+                f"{place}: has {len(cells)} cells under {len(keys)} columns. "
+                f"Put text that holds {quoted(delimiter)} in double quotes."
+            )
+        if any(cell.strip() for cell in cells) and [_key(cell) for cell in cells] != keys:
+            cells += [""] * (len(keys) - len(cells))
+            yield Row(place, dict(zip(keys, cells, strict=False)), from_sheet=True)

@@ -1,0 +1,69 @@
+"""Keys that would have no effect where they stand."""
+
+from collections.abc import Iterator
+
+from bisector.job.job import Job
+from bisector.job.models import Component, ProtocolName, Table
+from bisector.job.problems import Problem
+from bisector.records.symptom import Symptom
+
+_NAMES_A_MODEL = (
+    ProtocolName.HTTP,
+    ProtocolName.OPENAI_COMPLETIONS,
+    ProtocolName.OPENAI_CHAT,
+    ProtocolName.TRITON,
+)
+_TAKES_NO_PROMPTS = (ProtocolName.TRANSCRIPT, ProtocolName.EXIT_CODE)
+
+
+def idle_keys(job: Job) -> Iterator[Problem]:
+    for name, component in job.components.items():
+        yield from _in_component(job, f"components.{name}", component)
+    protocol = job.serve.protocol
+    with_protocol = f'with protocol "{protocol}"'
+    if protocol is not ProtocolName.HTTP:
+        reason = f'{with_protocol}. It is for protocol "http"'
+        yield from _idle("serve", _given(job.serve), reason, "path", "body", "text", "ready")
+    if protocol not in _NAMES_A_MODEL:
+        reason = f"{with_protocol}, whose requests name no model"
+        yield from _idle("serve", _given(job.serve), reason, "model")
+    if protocol in _TAKES_NO_PROMPTS:
+        reason = f"{with_protocol}, which sends no prompts"
+        yield from _idle("probe", set(job.probe), reason, "prompts", "template", "sampling")
+    if not job.oracle.command:
+        yield from _idle(
+            "oracle", _given(job.oracle), "without `command`", "direction", "min_effect"
+        )
+    elif job.oracle.symptoms and Symptom.SCORE not in job.oracle.symptoms:
+        yield from _idle("oracle", {"command"}, 'unless `symptoms` lists "score"', "command")
+    if job.sandbox.keys().isdisjoint({"image", "dockerfile"}):
+        reason = "without `image` or `dockerfile`"
+        yield from _idle("sandbox", set(job.sandbox), reason, "mounts", "gpus", "memory", "cpus")
+
+
+def _in_component(job: Job, key: str, component: Component) -> Iterator[Problem]:
+    given = _given(component)
+    if not component.pypi:
+        yield from _idle(key, given, "without `pypi`", "index", "find_links", "prereleases", "tag")
+    elif not component.repo:
+        git_keys = ("build", "needs", "paths", "in_place", "cherry_pick", "revert", "tag")
+        yield from _idle(key, given, "on releases alone, without `repo`", *git_keys)
+    elif not component.build:
+        yield from _idle(key, given, "on releases, without a `build` for the commits", "repo")
+    if not component.build and not component.pypi:
+        yield from _idle(key, given, "without `build`", "needs", "timeout")
+    partner = job.components.get(component.moves_with or "")
+    if component.pin:
+        yield from _idle(key, given, "beside `pin`", "paths", "skip", "moves_with")
+    elif partner and partner.pin:
+        yield from _idle(key, given, f"while {component.moves_with} has a `pin`", "moves_with")
+
+
+def _given(table: Table) -> set[str]:
+    return set(table.model_dump(exclude_defaults=True))
+
+
+def _idle(table: str, given: set[str], reason: str, *keys: str) -> Iterator[Problem]:
+    for key in keys:
+        if key in given:
+            yield Problem(f"{table}.{key}", f"has no effect {reason}. Remove it.")

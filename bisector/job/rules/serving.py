@@ -1,0 +1,125 @@
+"""`[serve]`, `[probe]`, `[oracle]` and `[sandbox]` describe trials that can be run."""
+
+import json
+import re
+from collections.abc import Iterator
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from pydantic import JsonValue
+
+from bisector.job.job import Job, filled, setting_references
+from bisector.job.models import Probe, ProtocolName, Sandbox, Serve
+from bisector.job.problems import JobError, Problem, quoted, suggestion
+from bisector.job.rules.suspects import pattern_problems
+from bisector.job.shape import shaped
+from bisector.records.symptom import Symptom
+
+_HTTP_EXAMPLES = {
+    "path": '"/generate"',
+    "body": '{ prompt = "{prompt}" }',
+    "text": '"choices[0].text"',
+}
+
+
+def serving(job: Job) -> Iterator[Problem]:
+    if job.serve.protocol is ProtocolName.HTTP:
+        yield from _http(job.serve)
+    yield from _oracle(job)
+    unknown = list(_unknown_settings(job))
+    yield from unknown
+    if unknown:
+        return
+    try:
+        for table in fillings(job, job.probe):
+            yield from _probe(shaped(Probe, table, job.file_name, "probe"))
+        for table in fillings(job, job.sandbox):
+            yield from _sandbox(shaped(Sandbox, table, job.file_name, "sandbox"))
+    except JobError as error:
+        yield from error.problems
+
+
+def fillings(job: Job, table: JsonValue) -> Iterator[JsonValue]:
+    """The table with each value of each setting that it names, one setting at a time."""
+    names = {name for _, name in setting_references(table, "")}
+    values = {name: list(job.settings[name].values.values()) for name in sorted(names)}
+    if not all(values.values()):
+        return
+    first = {name: listed[0] for name, listed in values.items()}
+    yield filled(table, first)
+    for name, listed in values.items():
+        for value in listed[1:]:
+            yield filled(table, {**first, name: value})
+
+
+def _unknown_settings(job: Job) -> Iterator[Problem]:
+    for table in ("probe", "sandbox"):
+        for key, name in setting_references(getattr(job, table), table):
+            if key in ("probe", "sandbox"):
+                yield Problem(f"{key}.setting", "unknown key. It stands in place of a key's value.")
+            elif key == "probe.prompts":
+                yield Problem(
+                    key, "cannot be a setting: both ends get the same prompts. Name a file."
+                )
+            elif name not in job.settings:
+                advice = suggestion(name, job.settings, f"Add [settings.{name}].")
+                yield Problem(key, f"no setting {quoted(name)}. {advice}")
+    for key, _ in setting_references(job.serve.body, "serve.body"):
+        yield Problem(key, "only [probe] and [sandbox] take settings. Move it to [probe] sampling.")
+
+
+def _http(serve: Serve) -> Iterator[Problem]:
+    for key, example in _HTTP_EXAMPLES.items():
+        if getattr(serve, key) is None:
+            yield Problem(
+                f"serve.{key}", f'is missing. Protocol "http" needs it, such as {example}.'
+            )
+    for key, route in (("path", serve.path), ("ready", serve.ready)):
+        if route and not route.startswith("/"):
+            yield Problem(
+                f"serve.{key}", f'needs a route that starts with "/", found {quoted(route)}.'
+            )
+    if serve.body is not None and not re.search(r"\{(prompt|messages)\}", json.dumps(serve.body)):
+        yield Problem("serve.body", 'has no value "{prompt}", so no prompt would be sent. Add one.')
+    if serve.text:
+        try:
+            jmespath.compile(serve.text)
+        except (JMESPathError, RecursionError):
+            example = _HTTP_EXAMPLES["text"]
+            yield Problem(
+                "serve.text", f"needs a JMESPath such as {example}, found {quoted(serve.text)}."
+            )
+
+
+def _oracle(job: Job) -> Iterator[Problem]:
+    symptoms = set(job.oracle.symptoms)
+    if Symptom.SCORE in symptoms and not job.oracle.command:
+        yield Problem("oracle.symptoms", '"score" needs a scorer. Add [oracle] command.')
+    if job.serve.protocol is ProtocolName.EXIT_CODE:
+        if symptoms and symptoms.isdisjoint({Symptom.EXIT_CODE, Symptom.CRASH, Symptom.SCORE}):
+            yield Problem(
+                "oracle.symptoms", 'protocol "exit-code" gives no replies to judge. Remove it.'
+            )
+    elif symptoms == {Symptom.EXIT_CODE}:
+        yield Problem("oracle.symptoms", '"exit-code" is only seen with protocol "exit-code".')
+    for signature in job.oracle.signatures:
+        yield from pattern_problems("oracle.signatures.pattern", signature.pattern)
+
+
+def _probe(probe: Probe) -> Iterator[Problem]:
+    if probe.template and "{prompt}" not in probe.template:
+        yield Problem("probe.template", f"needs {{prompt}} in it, found {quoted(probe.template)}.")
+
+
+def _sandbox(sandbox: Sandbox) -> Iterator[Problem]:
+    if sandbox.image and sandbox.dockerfile:
+        yield Problem("sandbox.dockerfile", "cannot stand beside `image`. Keep one of them.")
+    if sandbox.memory and not re.fullmatch(r"\d+(\.\d+)?([kmg]b?|b)?", sandbox.memory.lower()):
+        yield Problem(
+            "sandbox.memory", f'needs a size such as "64g", found {quoted(sandbox.memory)}.'
+        )
+    for name in sandbox.pass_env:
+        if not re.fullmatch(r"[A-Za-z_]\w*", name):
+            yield Problem("sandbox.pass_env", f"needs a variable's name, found {quoted(name)}.")
+        elif name.startswith(("BISECTOR_", "BISECT_")):
+            yield Problem("sandbox.pass_env", f"{name} is never passed on to commands. Remove it.")

@@ -1,0 +1,72 @@
+"""The kinds of value that keys take, read as people type them."""
+
+from datetime import date
+from typing import Annotated, Self, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+Value = str | bool | int | float
+Item = TypeVar("Item")
+
+
+class TypedFloat(float):
+    """Remembers its spelling, since the release 5.10 is not 5.1, and 1234e56 may be a hash."""
+
+    spelling: str
+
+    def __new__(cls, spelling: str) -> Self:
+        number = super().__new__(cls, spelling)
+        number.spelling = spelling.replace("_", "")
+        return number
+
+    def __getnewargs__(self) -> tuple[str]:  # type: ignore[override]
+        return (self.spelling,)
+
+
+def as_text(value: Value) -> str:
+    """A value as TOML spells it, without quotes."""
+    if isinstance(value, TypedFloat):
+        return value.spelling
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _unquoted(value: object) -> object:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return as_text(value)
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def _one_line(text: str) -> str:
+    text = text.strip()
+    if not text:
+        raise ValueError("is empty. Give a value, or leave the key out.")
+    if any(character < " " for character in text):
+        raise ValueError(
+            f"found a control character in {text!r}. "
+            "If it came from a backslash, put the value in single quotes."
+        )
+    return text
+
+
+def _runnable(text: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError("needs a command for bash, found an empty one or a NUL character.")
+    return text
+
+
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"needs a number, found {as_text(value)}.")
+    return value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+Line = Annotated[str, BeforeValidator(_unquoted), AfterValidator(_one_line)]
+Script = Annotated[str, AfterValidator(_runnable)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_switch)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_a_switch)]
+OneOrMany = Annotated[tuple[Item, ...], BeforeValidator(_listed)]
+Lines = OneOrMany[Line]
