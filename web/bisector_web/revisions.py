@@ -1,5 +1,9 @@
 """What someone chooses for one suspect of a template or of a stored job."""
 
+from collections.abc import Sequence
+
+from bisector.job.job import Job
+from bisector.job.revisions import with_revisions
 from bisector.records.record import Record
 
 
@@ -15,3 +19,10 @@ class Revisions(Record):
 
     def __str__(self) -> str:
         return f"{self.suspect}={'..'.join(self.named)}"
+
+
+def revised(job: Job, revisions: Sequence[Revisions]) -> Job:
+    for place, one in enumerate(revisions, 1):
+        last = place == len(revisions)
+        job = with_revisions(job, one.suspect, good=one.good, bad=one.bad, pin=one.pin, check=last)
+    return job

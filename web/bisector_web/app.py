@@ -1,0 +1,61 @@
+"""The service as an ASGI app."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request
+from sqlalchemy import select
+
+from bisector.job.limits import MAX_ARCHIVE_BYTES, MIB
+from bisector.settings import Settings
+from bisector.store.store import Store
+from bisector.store.tokens import Tokens
+from bisector_web import api, api_docs, refusals
+from bisector_web.access import Guard
+from bisector_web.submission import Submissions
+from bisector_web.templates import Templates
+from bisector_workers.dispatch import open_dispatcher
+
+# The files at their limit, with room for the tar's own headers and for the job file.
+MAX_REQUEST_BYTES = MAX_ARCHIVE_BYTES + 64 * MIB
+
+
+def create_app(settings: Settings) -> FastAPI:
+    app = FastAPI(
+        title="bisector",
+        summary="Find the change that made a model's output go bad",
+        version=version("bisector"),
+        docs_url=None,
+        redoc_url=None,
+        lifespan=_lifespan,
+    )
+    state = app.state
+    state.settings = settings
+    state.templates = Templates(settings.templates)
+    state.store = Store(settings)
+    state.tokens = Tokens(state.store.database)
+    state.submissions = Submissions(
+        state.store, state.templates, lambda job_id: state.dispatcher.wake(job_id)
+    )
+
+    app.add_middleware(Guard, tokens=state.tokens, max_body_bytes=MAX_REQUEST_BYTES)
+    refusals.install(app)
+    app.get("/healthz", tags=["service"])(health)
+    app.include_router(api.router)
+    api_docs.install(app)
+    return app
+
+
+def health(request: Request) -> dict[str, str]:
+    """200 while the database answers, else 503. Needs no token."""
+    with request.app.state.store.database.read() as connection:
+        connection.execute(select(1))
+    return {"status": "ok"}
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    state = app.state
+    with state.store, open_dispatcher(state.settings, state.store) as state.dispatcher:
+        yield

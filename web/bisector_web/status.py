@@ -1,0 +1,53 @@
+"""What the API answers about a job, and what `bisector status --json` prints."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import ConfigDict, Field, JsonValue
+
+from bisector.records.errors import InputError
+from bisector.records.record import Record
+from bisector.records.result import Progress, Verdict
+from bisector.store.rows import Activity, JobState
+
+
+class NotEnded(InputError):
+    """A job has a report only once it has ended."""
+
+
+class ReportFormat(StrEnum):
+    HTML = "html"
+    MARKDOWN = "markdown"
+    JSON = "json"
+    TEXT = "text"
+
+
+class JobBrief(Record):
+    model_config = ConfigDict(serialize_by_alias=True, use_attribute_docstrings=True)
+
+    version: Literal[1] = Field(default=1, alias="schema")
+    id: str
+    name: str
+    state: JobState
+    verdict: Verdict | None
+    summary: str
+    asked_by: str
+    template: str | None
+    created: datetime
+    started: datetime | None
+    finished: datetime | None
+    interrupted: bool
+    """A `bisector run` that was stopped. The same command resumes it."""
+    error: str | None
+    """Why the job failed."""
+    bad_input: bool
+    """Whether the error is the job file's, such as an unknown revision."""
+    progress: Progress
+
+
+class JobStatus(JobBrief):
+    activities: tuple[Activity, ...]
+    """What is running, or waits for a worker."""
+    result: dict[str, JsonValue] | None
+    """What `bisector run --json` prints. A failed or cancelled job has one too."""
