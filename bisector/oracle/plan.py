@@ -1,0 +1,81 @@
+"""Which prompts each look at the ends asks, and which are held back for verification."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from bisector.oracle.grouping import groups, regrouped
+from bisector.oracle.suite.builder import Dealer, Mix
+from bisector.records.sample import Prompt
+from bisector.records.symptom import Symptom
+
+__all__ = ["PromptPlan", "groups", "plan_prompts"]
+
+# A dozen prompts that all get worse are significant, so a kind reaches 12 in one step. A fault in
+# half the prompts of one kind is significant by the last look.
+LOOKS = (
+    Mix(short=6, non_ascii=6, first_and_last=4),
+    Mix(short=4, non_ascii=8, long_input=12, marker=4, concurrent=(12,), first_and_last=4),
+    Mix(20, 12, 8, long_output=12, shared_prefix=16, marker=4, concurrent=(8,), first_and_last=8),
+    Mix(30, 18, 12, 12, 12, shared_prefix=16, marker=4, concurrent=(32,), first_and_last=12),
+)
+# Held back: this mix eight times over, and then one large batch.
+HELD_BACK = Mix(10, 6, 4, 1, 3, shared_prefix=4, marker=2, concurrent=(8,))
+HELD_BACK_ROUNDS = 8
+HELD_BACK_LAST = Mix(very_long_input=6, long_output=6, concurrent=(32,))
+HELD_BACK_TWICE = Mix(first_and_last=5)
+
+FIRST_OWN_LOOK = 16
+LOOK_GROWTH = 3
+# With fewer, a third held back would leave too few for either purpose.
+FEWEST_TO_HOLD_BACK = 18
+# With as many of the user's prompts as the suite has, a top-up would add little.
+ENOUGH_OWN = 320
+
+_NEED_NO_SUITE = frozenset({Symptom.SCORE, Symptom.EXIT_CODE})
+_NEED_GROUPS = frozenset({Symptom.LEAKAGE, Symptom.DECLINE})
+
+
+@dataclass(frozen=True)
+class PromptPlan:
+    looks: tuple[tuple[Prompt, ...], ...]
+    """Each holds only new prompts, and is asked on a fresh start."""
+    held_back: tuple[Prompt, ...]
+
+
+def plan_prompts(
+    own: Sequence[Prompt], *, chat: bool, symptoms: Sequence[Symptom] = ()
+) -> PromptPlan:
+    """The user's prompts first, alone in their looks, and then the built-in suite."""
+    suite = _suite(chat, seeks_leakage=set(symptoms) == {Symptom.LEAKAGE})
+    units = groups(own)
+    holds_back = len(units) >= FEWEST_TO_HOLD_BACK
+    held_back = [p for n, unit in enumerate(units) if holds_back and n % 3 == 2 for p in unit]
+    looks = _growing([unit for n, unit in enumerate(units) if not holds_back or n % 3 != 2])
+    if symptoms and _NEED_NO_SUITE.issuperset(symptoms):
+        return PromptPlan(looks[:1] or suite.looks[:1], (*held_back, *suite.held_back))
+    if len(own) < ENOUGH_OWN or _NEED_GROUPS.intersection(symptoms):
+        looks += suite.looks
+    return PromptPlan(looks, (*held_back, *suite.held_back))
+
+
+def _growing(units: list[tuple[Prompt, ...]]) -> tuple[tuple[Prompt, ...], ...]:
+    looks = []
+    start, size = 0, FIRST_OWN_LOOK
+    while start < len(units):
+        looks.append(tuple(prompt for unit in units[start : start + size] for prompt in unit))
+        start, size = start + size, size * LOOK_GROWTH
+    return tuple(looks)
+
+
+@cache
+def _suite(chat: bool, *, seeks_leakage: bool) -> PromptPlan:
+    dealer = Dealer(chat=chat)
+    first = replace(LOOKS[0], marker=4, concurrent=(8,)) if seeks_leakage else LOOKS[0]
+    looks = tuple(dealer.look(mix) for mix in (first, *LOOKS[1:]))
+    held_back: list[Prompt] = []
+    for number in range(HELD_BACK_ROUNDS):
+        held_back += dealer.look(HELD_BACK)
+        if number % 2 == 0:
+            held_back += regrouped(dealer.look(HELD_BACK_TWICE), f"twice-{number}")
+    return PromptPlan(looks, (*held_back, *dealer.look(HELD_BACK_LAST)))
