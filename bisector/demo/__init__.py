@@ -1,1 +1,1 @@
-"""A small real inference stack with a planted fault."""
+"""`bisector demo`: a small inference stack with a planted fault, and the job that finds it."""

@@ -1,0 +1,3 @@
+"""Compiles a Llama-style model to NumPy."""
+
+VERSION = "0.9.0"

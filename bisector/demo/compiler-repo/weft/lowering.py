@@ -1,0 +1,60 @@
+"""The NumPy expression for each operation."""
+
+EXPRESSIONS = {
+    "weight": "w[{0}]",
+    "cache": "cache.extend({1}, {0})",
+    "gather": "{0}[{1}]",
+    # Arithmetic
+    "add": "{0} + {1}",
+    "sub": "{0} - {1}",
+    "mul": "{0} * {1}",
+    "div": "{0} / {1}",
+    "pow": "{0} ** {1}",
+    "neg": "-{0}",
+    "abs": "np.abs({0})",
+    "sign": "np.sign({0})",
+    "square": "np.square({0})",
+    "sqrt": "np.sqrt({0})",
+    "reciprocal": "np.reciprocal({0})",
+    "minimum": "np.minimum({0}, {1})",
+    "maximum": "np.maximum({0}, {1})",
+    "clamp": "np.clip({0}, {1}, {2})",
+    "round": "np.rint({0})",
+    "where": "np.where({0}, {1}, {2})",
+    # Transcendentals
+    "exp": "np.exp({0})",
+    "expm1": "np.expm1({0})",
+    "log": "np.log({0})",
+    "log1p": "np.log1p({0})",
+    "sin": "np.sin({0})",
+    "cos": "np.cos({0})",
+    "tanh": "np.tanh({0})",
+    # Activations
+    "silu": "0.5 * {0} * (1 + np.tanh(0.5 * {0}))",
+    "relu": "np.maximum({0}, 0)",
+    "sigmoid": "0.5 * (1 + np.tanh(0.5 * {0}))",
+    "softplus": "np.logaddexp({0}, 0)",
+    "gelu": "0.5 * {0} * (1 + np.tanh(0.7978846 * ({0} + 0.044715 * {0} ** 3)))",
+    "softcap": "{1} * np.tanh({0} / {1})",
+    # Reductions, along the last axis
+    "sum": "{0}.sum(-1, keepdims=True)",
+    "mean": "{0}.mean(-1, keepdims=True)",
+    "max": "{0}.max(-1, keepdims=True)",
+    "min": "{0}.min(-1, keepdims=True)",
+    "variance": "{0}.var(-1, keepdims=True)",
+    "cumsum": "{0}.cumsum(-1)",
+    # Types
+    "to_f16": "{0}.astype(np.float16)",
+    "to_f32": "{0}.astype(np.float32)",
+    "to_bf16": "(({0}.view(np.uint32) + 0x8000) & 0xFFFF0000).view(np.float32)",
+    # Layout. Heads are (batch, key-value head, query head in its group, token, channel).
+    "transpose": "{0}.swapaxes(-1, -2)",
+    "split_heads": "{0}.reshape(*{0}.shape[:2], {1}, -1, {2}).transpose(0, 2, 3, 1, 4)",
+    "merge_heads": "{0}.transpose(0, 3, 1, 2, 4).reshape(len({0}), {0}.shape[3], -1)",
+    "concat": "np.concatenate([{0}, {1}], -1)",
+    "rotate_half": "rotate_half({0})",
+    "angles": "angles({0}, {1}, {2})",
+    # Products
+    "matmul": "{0} @ {1}",
+    "linear": "linear({0}, {1})",
+}
