@@ -2,5 +2,5 @@
 # Usage: sh build.sh FOLDER
 set -eu
 python -B -m weft --help >/dev/null
-python -B -m tests.rewrites
+PYTHONPATH=. python -B tests/rewrites.py
 cp -R weft "$1"
