@@ -6,7 +6,6 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 import typer
@@ -19,7 +18,7 @@ from bisector.records.text import printable
 from bisector.report.document import exit_code, result_document
 from bisector.report.html import render_html
 from bisector.report.markdown import render_markdown
-from bisector.report.subject import Subject
+from bisector.report.stored import load_subject
 from bisector.report.terminal import print_result
 from bisector.runner.disk import explaining_full_disk
 from bisector.runner.local import LocalRun, open_job
@@ -71,12 +70,8 @@ def present(
 ) -> int:
     if stored.bad_input:
         raise InputError(stored.error)
-    result = store.jobs.result(stored.id)
-    assert result is not None, "an ended job has a result"
-    log = partial(store.logs.text, stored.id)
-    subject = Subject(
-        stored.id, store.jobs.job(stored.id), result, store.facts.load(stored.id), log
-    )
+    subject = load_subject(store, stored.id)
+    result = subject.result
 
     problems = [f"{stored.error}\n{RESUME}"] if stored.error else []
     for path, render in ((report, render_html), (markdown, render_markdown)):

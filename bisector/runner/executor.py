@@ -46,7 +46,7 @@ class Executor:
         return self._store.actions.claim(job_id, action_id, self._name, self._lease_seconds)
 
     def execute(self, lease: Lease, site: Callable[[], Site]) -> bool:
-        """Whether a fact was recorded. `site` is called under the heartbeat, as it may take long."""
+        """Whether a fact was recorded. `site` may take long, so it is called under the lease."""
         with self._holding(lease) as cancel:
             here = site()
             folder = here.settings.job_folder(lease.job_id) / "logs"

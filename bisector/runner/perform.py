@@ -47,11 +47,11 @@ def perform(
     fact: Fact
     match action:
         case Resolve():
-            fact = Resolved(action=action, ends=site.histories.resolve(action))
+            fact = Resolved(action=action, ends=site.histories.resolve(action, cancel))
         case LoadHistory():
-            fact = Listed(action=action, history=site.histories.load(action))
+            fact = Listed(action=action, history=site.histories.load(action, cancel))
         case Describe():
-            fact = Described(action=action, commit=site.histories.describe(action))
+            fact = Described(action=action, commit=site.histories.describe(action, cancel))
         case Build():
             fact = _build(action, site, log, cancel)
         case RunTrial():
@@ -77,7 +77,7 @@ def _try(action: RunTrial, site: Site, log: ActionLog, cancel: threading.Event) 
         _building(action.stack, site, sandbox, printed, cancel) as built,
     ):
         if built.outcome.status is BuildStatus.OK:
-            # A compiler's warnings about NaN say nothing of the server, so only its part is scanned.
+            # A compiler's warnings about NaN say nothing of the server, and are not scanned.
             printed.close()
             with log.part() as printed:
                 outcome = run_trial(

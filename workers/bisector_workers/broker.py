@@ -91,7 +91,8 @@ def _checked(url: str | None) -> str:
         )
     try:
         parts = urlsplit(url)
-        if parts.scheme in SCHEMES and parts.port != 0 and "@" not in parts.path + parts.fragment:
+        after_host = parts.path + parts.query + parts.fragment
+        if parts.scheme in SCHEMES and parts.port != 0 and "@" not in after_host:
             return url
     except ValueError:
         pass

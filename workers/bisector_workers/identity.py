@@ -43,13 +43,17 @@ def identity(settings: Settings, queues: Sequence[str], slots: int) -> Iterator[
 
 def _mark(folder: Path) -> str:
     """Tells folders apart that have the same path on different machines."""
-    link = folder / ".id"
+    file = folder / ".id"
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        # Unlike a file, a link appears whole or not at all.
-        with suppress(FileExistsError):
-            link.symlink_to(secrets.token_hex(8))
-        return str(link.readlink())
+        if not file.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            draft = folder / secrets.token_hex(8)
+            draft.write_text(draft.name)
+            # Of two workers that start at once, the first to link wins, and both read its mark.
+            with suppress(FileExistsError):
+                file.hardlink_to(draft)
+            draft.unlink()
+        return file.read_text()
     except OSError as error:
         raise BisectorError(
             f"Cannot write to {folder}: {error.strerror}. "

@@ -1,4 +1,4 @@
-"""A worker's own log."""
+"""The log of a worker or of the web process."""
 
 import logging
 
@@ -16,4 +16,5 @@ def log_to_stderr() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Harmless("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger(__package__).setLevel(logging.INFO)
+    for package in ("bisector", "bisector_web", "bisector_workers"):
+        logging.getLogger(package).setLevel(logging.INFO)

@@ -42,7 +42,7 @@ class Placement:
         return activity
 
     def takeable(self, waiting: Sequence[Activity]) -> list[Activity]:
-        """As many as the workers have room for, so that a long backlog is not sent over and over."""
+        """As many as there is room for, so that a long backlog is not sent over and over."""
         room = {worker.name: worker.slots - len(worker.doing) for worker in self.workers}
         taken = []
         for activity in waiting:
