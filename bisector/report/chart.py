@@ -12,6 +12,9 @@ from bisector.records.finding import Evidence, Point
 from bisector.records.symptom import Tally
 from bisector.report import wording
 
+# So that a fault in one reply of twenty is still a visible step.
+TOPS = (0.2, 0.5)
+
 
 @dataclass(frozen=True)
 class Rate:
@@ -48,6 +51,8 @@ class Chart:
     answer: Band
     answer_on_ruler: Band
     length: int
+    top: float
+    """The rate at the top edge."""
 
 
 def rate_of(tally: Tally) -> Rate | None:
@@ -71,6 +76,7 @@ def chart_of(evidence: Evidence, *, find_fix: bool) -> Chart | None:
         )
         for index, point in enumerate(points)
     )
+    highest = max((column.rate.high for column in columns if column.rate), default=1)
     runs = [list(run) for unjudged, run in groupby(columns, _unjudged) if unjudged]
     before = sum(point.position < first for point in points)
     inside = sum(first <= point.position <= last for point in points)
@@ -80,6 +86,7 @@ def chart_of(evidence: Evidence, *, find_fix: bool) -> Chart | None:
         answer=Band(before * width, inside * width),
         answer_on_ruler=Band(100 * first / length, 100 * (last - first) / length),
         length=length,
+        top=next((top for top in TOPS if highest <= top), 1.0),
     )
 
 

@@ -23,11 +23,11 @@ def exit_code(result: Result, *, ci: bool = False) -> int:
 
 def result_document(job_id: str, result: Result) -> dict[str, JsonValue]:
     cost = result.cost
-    return {
+    document: dict[str, JsonValue] = {
         "schema": SCHEMA,
         "id": job_id,
         "verdict": result.verdict.value,
-        "summary": without_credentials(result.summary),
+        "summary": result.summary,
         "findings": [_finding(finding) for finding in result.findings],
         "cost": {
             "builds": cost.builds,
@@ -35,9 +35,10 @@ def result_document(job_id: str, result: Result) -> dict[str, JsonValue]:
             "samples": cost.samples,
             "seconds": round(cost.seconds, 1),
         },
-        "quotes": [without_credentials(quote) for quote in result.quotes],
-        "next_steps": [without_credentials(step) for step in result.next_steps],
+        "quotes": list(result.quotes),
+        "next_steps": list(result.next_steps),
     }
+    return {key: _without_credentials(value) for key, value in document.items()}
 
 
 def _finding(finding: Finding) -> dict[str, JsonValue]:
@@ -46,9 +47,9 @@ def _finding(finding: Finding) -> dict[str, JsonValue]:
         "symptom": finding.symptom.value,
         "suspect": finding.suspect,
         "kind": finding.kind.value,
-        "culprit": finding.culprit and without_credentials(finding.culprit),
-        "last_good": finding.last_good and without_credentials(finding.last_good),
-        "candidates": [without_credentials(version) for version in finding.candidates],
+        "culprit": finding.culprit,
+        "last_good": finding.last_good,
+        "candidates": list(finding.candidates),
         "only_with": list(finding.only_with),
         "confidence": finding.confidence,
         "verified": finding.verified,
@@ -59,7 +60,18 @@ def _finding(finding: Finding) -> dict[str, JsonValue]:
     if evidence.share is not None:
         document["share"] = evidence.share
     if evidence.log_lines:
-        document["log_lines"] = [without_credentials(line) for line in evidence.log_lines]
+        document["log_lines"] = list(evidence.log_lines)
     if evidence.packages:
         document["packages"] = {name: list(pair) for name, pair in evidence.packages.items()}
     return document
+
+
+def _without_credentials(value: JsonValue) -> JsonValue:
+    match value:
+        case str():
+            return without_credentials(value)
+        case list():
+            return [_without_credentials(item) for item in value]
+        case dict():
+            return {without_credentials(k): _without_credentials(v) for k, v in value.items()}
+    return value

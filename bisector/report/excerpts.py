@@ -57,7 +57,11 @@ def log_excerpt(log: str, most: int) -> str:
     if len(log) <= most:
         return log
     head, tail = log[: most // 4], log[most // 4 - most :]
-    return f"{head}\n[…{len(log) - most:,} characters left out of this report…]\n{tail}"
+    return f"{head}\n[…{len(log) - most:,} characters left out…]\n{tail}"
+
+
+def last_lines(log: str, most: int) -> str:
+    return "\n".join(log.rstrip().splitlines()[-most:])
 
 
 def _windows(length: int, anchors: list[int]) -> list[Span]:

@@ -18,9 +18,11 @@ Side = TypeVar("Side")
 
 MOST_ALTERNATIVES = 5
 LONGEST_NOTE = 600
-# Without tokens a word is marked instead, or a few characters in a script that has no spaces.
-_WORD_SO_FAR = re.compile(r"(?<!\w)\w{1,12}\Z")
-_REST_OF_WORD = re.compile(r"\s*\w{1,12}(?!\w)|.", re.DOTALL)
+# Without tokens a word is marked instead, or one character of Thai, Chinese or Japanese.
+LONGEST_WORD = 24
+_WORD = rf"[^\W\u0e00-\u0e7f\u3040-\u9fff]{{1,{LONGEST_WORD}}}"
+_WORD_SO_FAR = re.compile(rf"{_WORD}\Z")
+_REST_OF_WORD = re.compile(rf"\s*{_WORD}|.", re.DOTALL)
 _ENDINGS = {"length": "stopped at the token limit", "stop": "stopped by itself"}
 
 
@@ -33,7 +35,7 @@ class Request:
 @dataclass(frozen=True)
 class Pane:
     title: str
-    affected: bool
+    affected: bool | None
     status: str
     pieces: tuple[Piece, ...] = ()
     reasoning: tuple[Piece, ...] = ()
@@ -43,16 +45,16 @@ class Pane:
 
 @dataclass(frozen=True)
 class Exhibit:
-    titles: tuple[str, str]
-    """Of the side without the symptom, and of the side with it."""
-    bad_first: bool
     request: Request | None
-    source: Request | None
-    """The request that leaked into `request`."""
     panes: tuple[Pane, ...]
-    values: Values | None
-    note: str
-    divergence: str
+    titles: tuple[str, str] = ("", "")
+    """Of the side without the symptom, and of the side with it."""
+    bad_first: bool = False
+    source: Request | None = None
+    """The request that leaked into `request`."""
+    values: Values | None = None
+    note: str = ""
+    divergence: str = ""
     """The place at which the replies part, for output that cannot mark it."""
 
     def in_order(self, good: Side, bad: Side) -> tuple[Side, Side]:
@@ -84,13 +86,21 @@ def exhibit_of(
     return Exhibit(
         titles=titles,
         bad_first=bad_first,
-        request=asked and _request("into" if example.source else "Prompt", asked),
+        request=asked and _request("Leaked into" if example.source else "Prompt", asked),
         source=example.source and _request("Leaked from", example.source),
         panes=tuple(reversed(panes) if bad_first else panes),
         values=values_of(good.values if good else (), bad.values if bad else ()),
         note=wording.shortened(reading.note, LONGEST_NOTE),
         divergence=_divergence_text(good, bad, divergence) if good and bad and divergence else "",
     )
+
+
+def sample_exhibit(sample: Sample) -> Exhibit:
+    """One sample alone, not judged."""
+    numbers = " ".join(f"{value:.6g}" for value in sample.values)
+    reply = excerpt(sample.text or numbers)
+    pane = Pane("Reply", None, _status(sample), reply, excerpt(sample.reasoning))
+    return Exhibit(request=_request("Prompt", sample), panes=(pane,))
 
 
 def _request(label: str, sample: Sample) -> Request | None:
@@ -129,8 +139,8 @@ def _first_differing(text: str, offset: int, token: Token | None) -> Span:
     rest = _REST_OF_WORD.match(text, offset)
     if rest is None:
         return offset, offset
-    begun = _WORD_SO_FAR.search(text, max(offset - 12, 0), offset) if rest[0].isalnum() else None
-    return (begun.start() if begun else offset), rest.end()
+    begun = _WORD_SO_FAR.search(text, max(offset - LONGEST_WORD, 0), offset)
+    return (begun.start() if begun and rest[0].isalnum() else offset), rest.end()
 
 
 def _divergence_text(good: Sample, bad: Sample, divergence: Divergence) -> str:

@@ -1,5 +1,7 @@
 """The report as one HTML file that loads nothing."""
 
+from functools import cache
+
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -16,6 +18,7 @@ LONGEST_LOG = 32_000
 ALL_LOGS = 3_000_000
 
 
+@cache
 def html_environment(*loaders: BaseLoader) -> Environment:
     """The report's templates, and those of `loaders`, with all text escaped and printable."""
     environment = Environment(

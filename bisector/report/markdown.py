@@ -1,9 +1,9 @@
 """The report as Markdown, for an issue or a CI job's summary."""
 
 import re
-from functools import partial
+from functools import cache, partial
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from bisector.records.text import printable
 from bisector.report import wording
@@ -23,6 +23,22 @@ _STARTS_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))")
 
 
 def render_markdown(subject: Subject) -> str:
+    render = partial(
+        _template().render,
+        report=report_of(subject),
+        wording=wording,
+        joined=joined,
+        swapped_suspects=swapped_suspects,
+    )
+    for most in ROW_LIMITS:
+        markdown = render(most=most).strip() + "\n"
+        if len(markdown) <= LONGEST:
+            break
+    return markdown
+
+
+@cache
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("bisector.report"),
         undefined=StrictUndefined,
@@ -36,18 +52,7 @@ def render_markdown(subject: Subject) -> str:
         "cell": _cell,
         "fenced": _fenced,
     }
-    render = partial(
-        environment.get_template("report.md").render,
-        report=report_of(subject),
-        wording=wording,
-        joined=joined,
-        swapped_suspects=swapped_suspects,
-    )
-    for most in ROW_LIMITS:
-        markdown = render(most=most).strip() + "\n"
-        if len(markdown) <= LONGEST:
-            break
-    return markdown
+    return environment.get_template("report.md")
 
 
 def _prose(text: str) -> str:

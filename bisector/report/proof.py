@@ -15,12 +15,13 @@ def proofs(finding: Finding, *, find_fix: bool) -> tuple[str, ...]:
     before, after = evidence.good_tally, evidence.bad_tally
     if find_fix:
         before, after = after, before
-    here = "with this change" if finding.culprit is not None else "after the candidates"
+    here = "with this change" if finding.culprit is not None else "at the last candidate"
+    there = "just before" if finding.culprit is not None else "before the first"
     rates = ""
     if before.total and after.total:
         rates = (
             f": {symptom} in {wording.observed(after, symptom)} {here}, "
-            f"and in {wording.observed(before, symptom)} just before"
+            f"and in {wording.observed(before, symptom)} {there}"
         )
     sentences = {
         Proof.FRESH_PROMPTS: f"Checked on prompts that the search had not used{rates}.",
@@ -31,7 +32,7 @@ def proofs(finding: Finding, *, find_fix: bool) -> tuple[str, ...]:
     }
     told = [sentences[proof] for proof in finding.verified_by]
     if not told and rates:
-        return (f"Seen so far{rates}.",)
+        return (f"Measured{rates}.",)
     return tuple(told)
 
 

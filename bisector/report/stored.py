@@ -1,6 +1,7 @@
 """Reading a report's subject from the store."""
 
 from bisector.records.errors import InputError
+from bisector.records.fact import Fact
 from bisector.report.subject import Subject
 from bisector.store.store import Store
 
@@ -13,12 +14,18 @@ def load_subject(store: Store, job_id: str) -> Subject:
             f"Job {job_id} is {state}, and has a report only once it has ended. "
             f"`bisector status {job_id}` shows how far it has come."
         )
-    outlines = store.facts.outlines(job_id)
+    facts, samples = load_outlines(store, job_id)
     return Subject(
         id=job_id,
         job=store.jobs.job(job_id),
         result=result,
-        facts=[fact for fact, _ in outlines],
+        facts=facts,
         log=lambda action_id: store.logs.text(job_id, action_id),
-        samples={fact.action.id: samples for fact, samples in outlines},
+        samples=samples,
     )
+
+
+def load_outlines(store: Store, job_id: str) -> tuple[list[Fact], dict[str, int]]:
+    """The facts without their samples, and by action id how many samples each had."""
+    outlines = store.facts.outlines(job_id)
+    return [fact for fact, _ in outlines], {fact.action.id: count for fact, count in outlines}

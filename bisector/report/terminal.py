@@ -119,7 +119,7 @@ def _print_ends(console: Console, ends: tuple[EndsView, ...]) -> None:
 
 def _print_reproduction(console: Console, reproductions: tuple[Reproduction, ...]) -> None:
     for one in reproductions[:1]:
-        console.print(_text(f"\n  {one.title}, built and served again:", "dim"), soft_wrap=True)
+        console.print(_text(f"\n  To build and serve {one.title}:", "dim"), soft_wrap=True)
         console.print(_text(f"  {one.here or one.anywhere}"), soft_wrap=True)
 
 
@@ -150,7 +150,9 @@ def _grid() -> Table:
 
 def _some(lines: list[str]) -> list[str]:
     rest = len(lines) - MOST_LISTED
-    return lines if rest <= 0 else [*lines[:MOST_LISTED], f"and {rest:,} more, in the report"]
+    if rest <= 1:
+        return lines
+    return [*lines[: MOST_LISTED - 1], f"… {rest:,} more, in the report", lines[-1]]
 
 
 def _indented(text: str) -> str:

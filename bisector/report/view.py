@@ -22,6 +22,7 @@ _UNPROMPTED = (ProtocolName.EXIT_CODE, ProtocolName.TRANSCRIPT)
 @dataclass(frozen=True)
 class Reproduction:
     title: str
+    """Ends the sentence "This builds and serves"."""
     here: str | None
     """None if the stack was never tried."""
     anywhere: str
@@ -98,7 +99,7 @@ def swapped_suspects(swaps: tuple[Swap, ...]) -> list[str]:
 def _finding(subject: Subject, finding: Finding, ledger: Ledger) -> FindingView:
     evidence, find_fix = finding.evidence, subject.result.find_fix
     titles = ("After", "Before") if find_fix else ("Before", "After")
-    stacks = (("With the symptom", evidence.bad_stack), ("Without it", evidence.good_stack))
+    stacks = {"with": evidence.bad_stack, "without": evidence.good_stack}
     ordered = finding.kind in (Kind.COMMIT, Kind.RELEASE) or evidence.length > 1
     return FindingView(
         finding=finding,
@@ -113,8 +114,10 @@ def _finding(subject: Subject, finding: Finding, ledger: Ledger) -> FindingView:
         ),
         chart=chart_of(evidence, find_fix=find_fix) if ordered else None,
         reproductions=tuple(
-            _reproduction(subject, title, stack, ledger.last_trial_of(stack))
-            for title, stack in stacks
+            _reproduction(
+                subject, f"the stack {side} the symptom", stack, ledger.last_trial_of(stack)
+            )
+            for side, stack in stacks.items()
             if stack
         ),
     )
@@ -143,7 +146,7 @@ def _most_telling(
     if subject.result.verdict is Verdict.NO_REGRESSION:
         quoted = failed = []
     for entry in (*quoted, *reversed(failed), *reversed(list(ledger.trials.values()))):
-        title = f"{entry.noun.capitalize()} {entry.number}, {entry.label}"
+        title = f"the stack of {entry.noun} {entry.number}"
         return (_reproduction(subject, title, entry.stack, entry),)
     return ()
 

@@ -4,10 +4,12 @@ import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from bisector.records.action import Phase
 from bisector.records.finding import Point, Swap
-from bisector.records.result import Cost, Result, Verdict
+from bisector.records.result import Cost, Progress, Result, Verdict
 from bisector.records.stack import Kind
 from bisector.records.symptom import Symptom, Tally
+from bisector.records.text import without_credentials
 
 MEANINGS = {
     Symptom.GIBBERISH: "replies are junk or word salad",
@@ -25,11 +27,19 @@ MEANINGS = {
     Symptom.EXIT_CODE: "the test script fails",
 }
 VERDICT_MEANINGS = {
-    Verdict.RANGE: "The evidence does not single out one change, so every candidate is listed.",
-    Verdict.NO_REGRESSION: "The bad end is no worse than the good one, so no change is named.",
+    Verdict.RANGE: "The evidence does not single out one change.",
+    Verdict.NO_REGRESSION: "No symptom separates the two ends, so no change is named.",
     Verdict.ENVIRONMENT: "The machine is at fault, so no change is named.",
     Verdict.INCONCLUSIVE: "The job ended without an answer. Nothing below is a verdict.",
 }
+_DOING = {
+    Phase.CONFIRM: "Comparing the two ends",
+    Phase.ATTRIBUTE: "Swapping suspects between the ends",
+    Phase.NARROW: "Narrowing down",
+    Phase.VERIFY: "Verifying",
+    Phase.REPORT: "Writing the report",
+}
+_AGES = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 _OBSERVATIONS = {Symptom.CRASH: "start", Symptom.SCORE: "run", Symptom.EXIT_CODE: "run"}
 
 
@@ -77,11 +87,27 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
+def age(seconds: float) -> str:
+    units = (count(int(seconds // size), unit) for unit, size in _AGES if seconds >= size)
+    return next((f"{amount} ago" for amount in units), "just now")
+
+
+def progress_line(progress: Progress) -> str:
+    line = _DOING[progress.phase]
+    if progress.symptom and progress.suspect:
+        line += f" ({progress.symptom}, {progress.suspect})"
+    if progress.candidates is not None and progress.total:
+        line += f": {progress.candidates:,} of {count(progress.total, 'candidate')} left"
+    return line
+
+
 def short(version: str, kind: Kind) -> str:
     return version[:10] if kind is Kind.COMMIT else version or '""'
 
 
 def shortened(text: str, most: int) -> str:
+    # First, because an address that is cut before its "@" would not be recognised later.
+    text = without_credentials(text)
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 

@@ -21,6 +21,7 @@ from bisector.records.result import Cost, EndRates, Result
 from bisector.records.sample import Prompt, Replies, Sample, Token
 from bisector.records.stack import Stack, Version
 from bisector.records.symptom import LogMatch, Reading, Tally
+from bisector.records.text import printable
 from bisector.report.subject import Subject
 
 ORIGIN = "https://github.com/example/runtime"
@@ -354,7 +355,9 @@ def holding(text):
     return subject_of(
         "culprit",
         text,
-        job=job_of(text, repo=text, file_name=text),
+        job=job_of(repo=" ".join(printable(text).split())).model_copy(
+            update={"name": text, "file_name": text}
+        ),
         facts=[*history_facts(), tried(1, failure=text, log_matches=[match], worker=text)],
         log=lambda _: text,
         findings=[finding_of(evidence), value],
