@@ -1,7 +1,7 @@
 """The service as an ASGI app."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request
@@ -13,6 +13,8 @@ from bisector.store.store import Store
 from bisector.store.tokens import Tokens
 from bisector_web import api, api_docs, refusals
 from bisector_web.access import Guard
+from bisector_web.slack.bot import Bot
+from bisector_web.slack.settings import SlackSettings
 from bisector_web.submission import Submissions
 from bisector_web.templates import Templates
 from bisector_workers.dispatch import open_dispatcher
@@ -44,6 +46,8 @@ def create_app(settings: Settings) -> FastAPI:
     app.get("/healthz", tags=["service"])(health)
     app.include_router(api.router)
     api_docs.install(app)
+    slack = SlackSettings()
+    state.bot = Bot(app, slack) if slack.signing_secret or slack.app_token else None
     return app
 
 
@@ -54,8 +58,19 @@ def health(request: Request) -> dict[str, str]:
     return {"status": "ok"}
 
 
+@contextmanager
+def running(app: FastAPI) -> Iterator[None]:
+    """The work that goes on between requests."""
+    state = app.state
+    with (
+        state.store,
+        open_dispatcher(state.settings, state.store) as state.dispatcher,
+        state.bot.running() if state.bot else nullcontext(),
+    ):
+        yield
+
+
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    state = app.state
-    with state.store, open_dispatcher(state.settings, state.store) as state.dispatcher:
+    with running(app):
         yield

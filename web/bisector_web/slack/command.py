@@ -55,6 +55,9 @@ class Start:
     template: str
     revisions: tuple[Revisions, ...]
 
+    def __str__(self) -> str:
+        return " ".join([self.template, *map(str, self.revisions)])
+
 
 Command = Help | ListTemplates | Status | Cancel | Start
 
