@@ -16,3 +16,7 @@ class Command:
     """What the script must be able to see, besides `cwd`, at the same paths."""
     ports: tuple[int, ...] = ()
     """What it may listen on, to be reached at 127.0.0.1."""
+    detaches: bool = False
+    """Whether the script is a launcher, whose server must outlive it."""
+    locks: tuple[int, ...] = ()
+    """Descriptors of file locks that stay held while the tree lives, even if bisector dies."""

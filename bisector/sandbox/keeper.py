@@ -1,8 +1,8 @@
 """The parent of every local command. Run as a script, without site-packages, to start quickly.
 
 It adopts the daemons that the command leaves, so that none can slip out of the tree, and it ends
-the tree when bisector dies. On the socket whose descriptor is its argument, it reports the
-command's exit code and whether processes were left. It exits when the last of them has.
+the tree when bisector dies. On a socket to bisector, it reports the command's exit code and
+whether processes were left. It exits, and lets go of its locks, when the last of them has.
 """
 
 import _thread
@@ -17,10 +17,11 @@ _PR_SET_CHILD_SUBREAPER = 36  # linux/prctl.h
 _OUTLIVED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def main(owner: int, bash: str) -> None:
+def main(bash: str, owner: int, *locks: int) -> None:
     # Not arguments, or a `pkill -f` meant for the server would match this process too.
     script, import_path = os.environ.pop(SCRIPT), os.environ.pop(IMPORT_PATH)
-    os.set_inheritable(owner, False)
+    for descriptor in (owner, *locks):
+        os.set_inheritable(descriptor, False)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     command = os.fork()
@@ -73,4 +74,4 @@ def _outlive(owner: int, import_path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2])
+    main(sys.argv[1], *map(int, sys.argv[2:]))

@@ -67,8 +67,9 @@ class LocalProcess(Process):
         bash = shutil.which("bash") or shutil.which("bash", path=os.defpath)
         if bash is None:
             raise BisectorError("commands run under bash, and there is none on PATH. Install bash.")
+        held = [reports, *command.locks]
         return subprocess.Popen(
-            [sys.executable, "-I", "-S", keeper.__file__, str(reports), bash],
+            [sys.executable, "-I", "-S", keeper.__file__, bash, *map(str, held)],
             cwd=command.cwd,
             env={
                 **environment.inherited(self._sandbox.pass_env),
@@ -81,7 +82,7 @@ class LocalProcess(Process):
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if piped else subprocess.STDOUT,
             bufsize=0,
-            pass_fds=[reports],
+            pass_fds=held,
             start_new_session=True,
         )
 

@@ -1,6 +1,7 @@
 """One stream of a process on its way into the log."""
 
 import codecs
+import threading
 
 from bisector.records.text import without_credentials
 from bisector.sandbox.log import QUOTED_LIMIT, Log
@@ -17,6 +18,7 @@ class Output:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unfinished = ""
         self._recent = ""
+        self._lock = threading.Lock()
 
     @property
     def recent(self) -> str:
@@ -30,6 +32,10 @@ class Output:
         self._unfinished = text[cut:]
         self._write(text[:cut])
 
+    def add_lines(self, data: bytes) -> None:
+        """From a second stream, whose lines are whole already."""
+        self._write(data.decode(errors="replace"))
+
     def flush(self) -> None:
         text, self._unfinished = self._unfinished + self._decoder.decode(b"", final=True), ""
         if text:
@@ -37,4 +43,5 @@ class Output:
 
     def _write(self, text: str) -> None:
         self._log.write(text)
-        self._recent = (self._recent + text)[-(QUOTED_LIMIT + _LONGEST_WORD) :]
+        with self._lock:
+            self._recent = (self._recent + text)[-(QUOTED_LIMIT + _LONGEST_WORD) :]

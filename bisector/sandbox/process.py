@@ -80,6 +80,10 @@ class Process(ABC):
                 return b""
         return None
 
+    def log(self, data: bytes) -> None:
+        """Pass lines that were read from a piped process on to its log."""
+        self._output.add_lines(data)
+
     def tail(self) -> str:
         """The last lines that went to the log. Complete once the process has been ended."""
         return last_lines(self._output.recent)

@@ -1,0 +1,74 @@
+"""The JSON documents in a reply's body: one, server-sent events, or one a line."""
+
+import json
+import re
+from contextlib import suppress
+from itertools import pairwise
+
+from pydantic import JsonValue
+
+from bisector.protocols.failures import Unreadable
+from bisector.protocols.reply import excerpt
+
+DONE = "[DONE]"
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_EVENT_FIELD = re.compile(r"(data|event|id|retry|):")
+
+
+def parse_json(text: str) -> JsonValue:
+    """Accepts NaN, Infinity and raw control characters, which broken models do produce."""
+    try:
+        document: JsonValue = json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        raise Unreadable(f"needed JSON, found {excerpt(text) or 'nothing'}") from None
+    return document
+
+
+def read_documents(body: str) -> list[JsonValue]:
+    """Raises for an error object, which a stream sends under the status 200."""
+    documents = _documents(body.removeprefix("\ufeff").lstrip())
+    for document in documents:
+        if isinstance(document, dict) and document.get("error"):
+            raise Unreadable(f"the reply is an error: {excerpt(document['error'])}")
+    return documents
+
+
+def joined(pieces: list[str]) -> str:
+    """A stream's text, whether each event holds what is new or all so far."""
+    steps = list(pairwise(piece for piece in pieces if piece))
+    # An unfinished character at the end of one event is mended in the next.
+    grown = [len(b) > len(a) for a, b in steps if b.startswith(a.rstrip("\ufffd"))]
+    # Deltas such as "!", "!", "!" also begin with one another, but do not grow.
+    if steps and len(grown) == len(steps) and 2 * sum(grown) >= len(steps):
+        return steps[-1][1]
+    return "".join(pieces)
+
+
+def _documents(body: str) -> list[JsonValue]:
+    if _EVENT_FIELD.match(body):
+        return [document for event in _events(body) for document in _one_or_lines(event)]
+    return _one_or_lines(body)
+
+
+def _one_or_lines(text: str) -> list[JsonValue]:
+    with suppress(Unreadable):
+        return [parse_json(text)]
+    lines = [line for line in _LINE_END.split(text) if line.strip() not in ("", DONE)]
+    with suppress(Unreadable):
+        if documents := [parse_json(line) for line in lines]:
+            return documents
+    raise Unreadable(f"needed JSON, found {excerpt(text) or 'nothing'}")
+
+
+def _events(body: str) -> list[str]:
+    events: list[list[str]] = [[]]
+    for line in _LINE_END.split(body):
+        field, _, value = line.partition(":")
+        if not line:
+            events.append([])
+        elif field == "data":
+            events[-1].append(value)
+        elif field == "error":  # llama.cpp's own field
+            raise Unreadable(f"the reply is an error: {excerpt(value)}")
+    texts = ("\n".join(event).strip() for event in events)
+    return [text for text in texts if text not in ("", DONE)]

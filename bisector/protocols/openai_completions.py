@@ -1,0 +1,22 @@
+"""`openai-completions`."""
+
+from bisector.protocols.numbers import ALTERNATIVES
+from bisector.protocols.openai import OpenAI, reasoning_in
+from bisector.protocols.request import Json, Request
+
+
+class Completions(OpenAI):
+    def route(self, body: Json) -> str:
+        return "/v1/completions"
+
+    def question(self, request: Request) -> Json:
+        return {"prompt": request.text}
+
+    def logprobs(self) -> Json:
+        return {"logprobs": ALTERNATIVES}
+
+    def said(self, choice: Json) -> tuple[str, str] | None:
+        match choice:
+            case {"text": str() | None as text}:
+                return text or "", reasoning_in(choice)
+        return None

@@ -1,0 +1,105 @@
+"""Talking to an HTTP server that the trial starts."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+import httpx
+
+from bisector.protocols.asking import Asking, watched
+from bisector.protocols.client import Client, StoppedListening, describe
+from bisector.protocols.collection import Collection
+from bisector.protocols.dialect import Dialect
+from bisector.protocols.failures import Broken, Crashed
+from bisector.protocols.stage import Stage
+from bisector.sandbox.process import Process, how_it_ended
+from bisector.sandbox.running import quoting
+
+# Polls for readiness are a twentieth of the wait so far apart, within these bounds.
+_SHORTEST_POLL, _LONGEST_POLL = 0.01, 0.25
+# One poll. SGLang's route generates a token before it answers.
+_POLL_TIMEOUT = 30.0
+# How often the sandbox is asked whether the server listens where it cannot be reached.
+_DIAGNOSE_EVERY = 3.0
+# From a closed port to the exit code, for a server that is slow to die.
+_DYING = 1.0
+
+
+@dataclass(frozen=True)
+class Served:
+    """The `Talk` of an HTTP protocol."""
+
+    dialect: type[Dialect]
+
+    def __call__(self, stage: Stage, collection: Collection) -> None:
+        self.start(stage, collection)
+
+    def start(self, stage: Stage, collection: Collection | None = None) -> Process:
+        """Start the server, and leave it running once it is ready and has answered."""
+        client = Client(stage.url, self.dialect(stage.serve), stage.probe)
+        process = stage.start()
+        if collection is None:
+            collection = Collection(())
+        asyncio.run(_talk(client, stage, process, collection))
+        return process
+
+
+def death(process: Process, stage: Stage) -> str | None:
+    """How the server died. A launcher that exits with 0 and leaves it running has not."""
+    if not process.exited.is_set():
+        return None
+    if process.exit_code != 0:
+        return f"the server {how_it_ended(process.exit_code)}"
+    if process.detached:
+        return "the server ended after its launcher" if process.gone.is_set() else None
+    # With `stop`, it may run where it cannot be seen, as under systemd.
+    return None if stage.serve.stop else "the server exited with code 0"
+
+
+async def _talk(client: Client, stage: Stage, process: Process, collection: Collection) -> None:
+    asking = Asking(client, collection)
+
+    async def check_alive() -> None:
+        if how := death(process, stage):
+            raise Crashed(how, asking.in_flight)
+
+    try:
+        async with client:
+            await watched(_until_ready(client, stage, process), stage.cancel, check_alive)
+            collection.ready()
+            if collection.prompts:
+                await watched(asking.ask_all(), stage.cancel, check_alive)
+    except Crashed as crash:
+        if isinstance(crash, StoppedListening):
+            process.gone.wait(_DYING)
+        how = death(process, stage) or str(crash)
+        stage.stop()
+        if collection.ready_at is None:
+            raise Broken(quoting(f"{how} before it was ready", process.tail())) from None
+        raise Crashed(quoting(how, process.tail()), crash.in_flight) from None
+
+
+async def _until_ready(client: Client, stage: Stage, process: Process) -> None:
+    began = diagnosed = time.monotonic()
+    found = "no answer"
+    while (waited := time.monotonic() - began) < stage.serve.start_timeout:
+        try:
+            answer = await client.look(min(_POLL_TIMEOUT, stage.serve.start_timeout - waited))
+        except TimeoutError:
+            pass
+        except httpx.HTTPError as error:
+            found = "no connection" if isinstance(error, httpx.ConnectError) else describe(error)
+            if time.monotonic() > diagnosed + _DIAGNOSE_EVERY:
+                if reason := await asyncio.to_thread(process.why_unreachable, stage.port):
+                    raise Broken(reason) from None
+                diagnosed = time.monotonic()
+        else:
+            if answer.status == 200 or (client.dialect.ready is None and answer.status != 503):
+                return
+            found = str(answer)
+        await asyncio.sleep(min(max(waited / 20, _SHORTEST_POLL), _LONGEST_POLL))
+    failure = (
+        f"the server was not ready within {stage.serve.start_timeout:g} s ([serve] start_timeout):"
+        f" GET {client.dialect.ready or '/'} on $BISECT_PORT got {found}"
+    )
+    raise Broken(quoting(failure, process.tail()))

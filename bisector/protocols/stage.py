@@ -1,0 +1,32 @@
+"""What a protocol is given to work with."""
+
+import threading
+from typing import Protocol
+
+from bisector.job.models import Probe, Serve
+from bisector.protocols.collection import Collection
+from bisector.sandbox.log import Log
+from bisector.sandbox.process import Process
+
+
+class Stage(Protocol):
+    """A built stack with its ports and devices."""
+
+    serve: Serve
+    probe: Probe
+    log: Log
+    cancel: threading.Event
+    port: int
+    url: str
+
+    def start(self, *, piped: bool = False, merge_stderr: bool = False) -> Process:
+        """Start `[serve] command` afresh. It runs until the next start, or the trial's end."""
+
+    def stop(self) -> None:
+        """End what was started, now."""
+
+
+class Talk(Protocol):
+    """A protocol: starts the stack and fills the collection. Raises `Broken` or `Crashed`."""
+
+    def __call__(self, stage: Stage, collection: Collection) -> None: ...

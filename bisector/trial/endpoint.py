@@ -1,0 +1,103 @@
+"""Sampling a server that is already running, for `check` and `compare`."""
+
+import asyncio
+import re
+import threading
+import time
+from collections.abc import Sequence
+
+import httpx
+
+from bisector.job.models import Probe, ProtocolName, Serve
+from bisector.protocols.asking import Asking, watched
+from bisector.protocols.client import BUSY, Client, describe
+from bisector.protocols.collection import Collection
+from bisector.protocols.failures import Broken, Crashed
+from bisector.protocols.registry import PROTOCOLS
+from bisector.protocols.served import Served
+from bisector.records.errors import BisectorError, InputError
+from bisector.records.sample import Prompt, Replies
+from bisector.records.text import without_credentials
+
+# People paste the base URL that an SDK takes, or the route from a curl command.
+_ROUTE = re.compile(
+    r"/v1(?:/models|/completions|/chat/completions)?$"
+    r"|/v2(?:/models/(?P<model>[^/]+)(?:/generate(?:_stream)?)?)?$|/generate$"
+)
+_GATEWAY_FAILURES = (502, 504)
+_BUSY_POLL = 0.25
+
+
+class EndpointDown(BisectorError):
+    """It cannot be judged: nothing answers, or every request is turned away."""
+
+
+def sample_endpoint(
+    url: str,
+    protocol: ProtocolName,
+    prompts: Sequence[Prompt],
+    *,
+    probe: Probe,
+    model: str | None = None,
+    key: str | None = None,
+    cancel: threading.Event,
+) -> Replies:
+    talk = PROTOCOLS[protocol]
+    if not isinstance(talk, Served):
+        raise InputError(f"the protocol {protocol} runs a command: give a job file, not a URL.")
+    key = key and key.strip()
+    if key and not (key.isascii() and key.isprintable()):
+        raise InputError("the key holds characters that no HTTP header can. Copy it again.")
+    base, named = _base(url)
+    serve = Serve(command="true", protocol=protocol, model=model or named)
+    collection = Collection(prompts)
+    try:
+        asyncio.run(
+            watched(_sample(Client(base, talk.dialect(serve), probe, key), collection), cancel)
+        )
+    except Broken as broken:
+        raise EndpointDown(f"{without_credentials(base)}: {broken}") from None
+    except Crashed as crash:
+        return collection.replies(crash)
+    return collection.replies()
+
+
+def _base(url: str) -> tuple[str, str | None]:
+    """The server's address, and the model if the route names one."""
+    url = url.strip().rstrip("/")
+    url = url if "://" in url else f"http://{url}"
+    try:
+        address = httpx.URL(url)
+        usable = address.scheme in ("http", "https") and address.host and not address.query
+        usable = usable and (address.port or 0) < 2**16
+    except (httpx.InvalidURL, ValueError):
+        usable = False
+    if not usable:
+        raise InputError(
+            f"needed an address such as http://localhost:8000, found {without_credentials(url)}"
+        )
+    if route := _ROUTE.search(url, url.index("://") + len("://")):
+        return url[: route.start()], route["model"]
+    return url, None
+
+
+async def _sample(client: Client, collection: Collection) -> None:
+    async with client:
+        await _reach(client)
+        await Asking(client, collection).ask_all()
+
+
+async def _reach(client: Client) -> None:
+    """Other answers will do, since gateways often pass only the route that generates."""
+    deadline = time.monotonic() + client.patience
+    while True:
+        try:
+            answer = await client.look(client.probe.timeout)
+        except (httpx.HTTPError, TimeoutError) as error:
+            raise Broken(f"no answer ({describe(error)}). Is the server running?") from None
+        if answer.status in BUSY and time.monotonic() < deadline:
+            await asyncio.sleep(_BUSY_POLL)
+        elif answer.status in (*BUSY, *_GATEWAY_FAILURES):
+            raise Broken(f"the server is not ready: {answer}")
+        else:
+            return
