@@ -1,13 +1,14 @@
 """Laying a job file over its recipe."""
 
 import copy
+import fnmatch
 import os
 import re
 from pathlib import Path
 
 from bisector.job.models import AUTO
-from bisector.job.reading import Document
-from bisector.job.recipes import Recipe
+from bisector.job.reading import Document, named_tables
+from bisector.job.recipes import SUSPECT_TABLES, Recipe
 from bisector.job.values import as_text
 
 _ENDS = ("good", "bad")
@@ -25,17 +26,37 @@ _RELEASE = re.compile(r"\d+\.\d\S*")
 def merged(recipe: Recipe, job: Document, folder: Path) -> Document:
     keys = copy.deepcopy(recipe.keys)
     _rebase_paths(keys, recipe.file.parent, folder)
+    _fit_suspects(keys, recipe.about.optional, job)
     document = _overlaid(keys, job, ())
-    for name, component in _tables(document, "components").items():
-        own = _tables(job, "components").get(name, {})
+    for name, component in named_tables(document, "components").items():
+        own = named_tables(job, "components").get(name, {})
         if "pypi" not in own and {"pypi", "repo"} <= component.keys():
             choose_releases_or_commits(component)
     return document
 
 
+def _fit_suspects(keys: Document, optional: tuple[str, ...], job: Document) -> None:
+    """Drop the optional suspects that the job does not name, and expand `*` in `needs`."""
+    dropped = []
+    for kind, _, name in (key.partition(".") for key in optional):
+        if name in named_tables(keys, kind) and name not in named_tables(job, kind):
+            del keys[kind][name]
+            dropped.append(name)
+    named = [name for kind in SUSPECT_TABLES for name in named_tables(job, kind)]
+    for kind in ("components", "steps"):
+        for table in named_tables(keys, kind).values():
+            if isinstance(table.get("needs"), list):
+                table["needs"] = [
+                    name
+                    for need in map(str, table["needs"])
+                    for name in (fnmatch.filter(named, need) if "*" in need else [need])
+                    if name not in dropped
+                ]
+
+
 def _overlaid(under: Document, over: Document, place: tuple[str, ...]) -> Document:
     result = dict(under)
-    is_suspect = len(place) == 2 and place[0] in ("components", "settings", "artifacts")
+    is_suspect = len(place) == 2 and place[0] in SUSPECT_TABLES
     if is_suspect or place == ("sandbox",):
         for key in _displaced(over):
             result.pop(key, None)
@@ -79,9 +100,9 @@ def choose_releases_or_commits(component: Document) -> None:
 def _rebase_paths(keys: Document, recipe_folder: Path, job_folder: Path) -> None:
     """A relative path to something beside the recipe must still lead there from the job."""
     places = [(keys.get("probe"), "prompts"), (keys.get("sandbox"), "dockerfile")]
-    places += [(component, "repo") for component in _tables(keys, "components").values()]
+    places += [(component, "repo") for component in named_tables(keys, "components").values()]
     places += [
-        (each, key) for each in _tables(keys, "artifacts").values() for key in (*_ENDS, "pin")
+        (each, key) for each in named_tables(keys, "artifacts").values() for key in (*_ENDS, "pin")
     ]
     for table, key in places:
         written = table.get(key) if isinstance(table, dict) else None
@@ -93,11 +114,3 @@ def _rebase_paths(keys: Document, recipe_folder: Path, job_folder: Path) -> None
 
 def _is_table(value: object) -> bool:
     return isinstance(value, dict) and value.keys() != {"setting"}
-
-
-def _tables(document: Document, key: str) -> dict[str, Document]:
-    """The named tables under a key. What has another shape is refused later, with a message."""
-    tables = document.get(key)
-    if not isinstance(tables, dict):
-        return {}
-    return {name: table for name, table in tables.items() if isinstance(table, dict)}

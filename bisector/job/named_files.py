@@ -102,9 +102,8 @@ def _paths(
     if "*" in pattern:
         is_path = root or re.fullmatch(r"[\w./-]*\w[\w./-]*/[\w.*/-]*|[\w-]*\*\.\w+", pattern)
         return [path for base in bases for path in matches(base, pattern)] if is_path else []
-    return [
-        Path(os.path.normpath(base / word)) for base in bases if os.path.exists(f"{base}/{word}")
-    ]
+    paths = (Path(os.path.normpath(base / word)) for base in bases)
+    return [path for path in paths if os.path.lexists(path)]
 
 
 def _module_paths(module: str, bases: list[Path]) -> list[Path]:

@@ -82,3 +82,11 @@ def _syntax_advice(text: str, error: str) -> str:
     if bare and "overwrite" not in error:
         return f" Text needs quotes: {bare[1]} = {quoted(bare[2].strip())}"
     return f" The line is: {line[:200]}"
+
+
+def named_tables(document: Document, key: str) -> dict[str, Document]:
+    """The named tables under a key. What has another shape is refused later, with a message."""
+    tables = document.get(key)
+    if not isinstance(tables, dict):
+        return {}
+    return {name: table for name, table in tables.items() if isinstance(table, dict)}

@@ -10,18 +10,21 @@ from bisector.job.limits import MAX_JOB_FILE_BYTES
 from bisector.job.locations import locate_from
 from bisector.job.models import Table
 from bisector.job.problems import quoted, suggestion
-from bisector.job.reading import Document, parse_toml, read_text
+from bisector.job.reading import Document, named_tables, parse_toml, read_text
 from bisector.job.shape import shaped
 from bisector.records.errors import InputError
 
 RECIPE_FILE = "recipe.toml"
 EXAMPLE_FILE = "example.toml"
+SUSPECT_TABLES = ("components", "settings", "artifacts")
 
 
 class About(Table):
     summary: str = ""
     params: dict[str, str] = Field(default={})
     """What each parameter means. One with no default under `[params]` is required."""
+    optional: tuple[str, ...] = ()
+    """Suspects, such as `components.torch`, that are left out unless the job names them."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,15 @@ class Recipe:
     @property
     def name(self) -> str:
         return self.file.parent.name if self.file.name == RECIPE_FILE else self.file.stem
+
+    @property
+    def suspects(self) -> dict[str, Document]:
+        """By dotted key."""
+        return {
+            f"{kind}.{name}": table
+            for kind in SUSPECT_TABLES
+            for name, table in named_tables(self.keys, kind).items()
+        }
 
     @property
     def example(self) -> Path:

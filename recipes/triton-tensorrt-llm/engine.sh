@@ -1,0 +1,1 @@
+../tensorrt-llm/engine.sh
