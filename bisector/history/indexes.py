@@ -4,12 +4,15 @@ import ast
 import os
 import subprocess
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
 from uv import find_uv_bin
 
+from bisector.job.job import Job
+from bisector.job.locations import locate
 from bisector.job.models import Component
 from bisector.records.errors import BisectorError
 from bisector.records.text import without_credentials
@@ -44,13 +47,14 @@ class Indexes:
         )
 
 
-def named_by(component: Component, folder: Path) -> Indexes:
+def named_by(component: Component, job: Job) -> Indexes:
     """Empty unless the component has `index` or `find_links`."""
-    return replace(
-        configured(),
-        urls=tuple(_absolute(url, folder) for url in filter(None, [component.index])),
-        find_links=tuple(_absolute(link, folder) for link in component.find_links),
-    )
+
+    def located(addresses: Iterable[str]) -> tuple[str, ...]:
+        return tuple(at if "://" in at else str(locate(job, at)) for at in addresses)
+
+    urls = located(filter(None, [component.index]))
+    return replace(configured(), urls=urls, find_links=located(component.find_links))
 
 
 def configured() -> Indexes:
@@ -74,10 +78,9 @@ def _configured(_variables: frozenset[tuple[str, str]]) -> Indexes:
         main = [pip_main] if pip_main and not no_index else []
         extra = uv.get("--extra-index-url", []) if no_index else extra
     links = uv.get("--find-links", []) + pip.get("find-links", "").split()
-    here = Path.cwd()
     return Indexes(
-        tuple(_absolute(url, here) for url in dict.fromkeys(extra + main)),
-        tuple(_absolute(link, here) for link in dict.fromkeys(links)),
+        tuple(map(_absolute, dict.fromkeys(extra + main))),
+        tuple(map(_absolute, dict.fromkeys(links))),
         tuple((pip.get("trusted-host", "") + " " + os.environ.get("UV_INSECURE_HOST", "")).split()),
         pip.get("cert"),
     )
@@ -116,5 +119,5 @@ def _output(tool: str, command: list[str], env: dict[str, str]) -> str:
     return done.stdout
 
 
-def _absolute(address: str, folder: Path) -> str:
-    return address if "://" in address else str(folder / Path(address).expanduser())
+def _absolute(address: str) -> str:
+    return address if "://" in address else str(Path(address).expanduser().absolute())

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
@@ -11,6 +10,7 @@ from packaging.version import InvalidVersion, Version
 from bisector.history.indexes import Indexes, configured, named_by
 from bisector.history.listings import File, IndexUnreachable, files_on
 from bisector.history.revisions import UnknownRevision, did_you_mean
+from bisector.job.job import Job
 from bisector.job.models import Component
 from bisector.records.fact import History
 from bisector.records.stack import Kind
@@ -32,9 +32,9 @@ def as_release(text: str | None) -> Version | None:
 class Releases:
     kind = Kind.RELEASE
 
-    def __init__(self, component: Component, folder: Path) -> None:
+    def __init__(self, component: Component, job: Job) -> None:
         self._component = component
-        self._folder = folder
+        self._job = job
         self._project = Requirement(component.pypi or "").name
 
     def one(self, revision: str) -> str:
@@ -89,7 +89,7 @@ class Releases:
 
     @cached_property
     def _named(self) -> Indexes:
-        return named_by(self._component, self._folder)
+        return named_by(self._component, self._job)
 
     @cached_property
     def _own(self) -> dict[Version, _Release]:

@@ -18,7 +18,7 @@ class Repositories:
         self.clones = Clones(settings.clones)
         self._commits: dict[Clone, CommitRevisions] = {}
         self._releases = {
-            name: Releases(component, job.folder)
+            name: Releases(component, job)
             for name, component in job.components.items()
             if component.pypi
         }

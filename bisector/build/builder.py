@@ -1,0 +1,149 @@
+"""Making each product of a stack once, after those that it needs."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from bisector.build.additions import INSTALLED, addition_in
+from bisector.build.components import ComponentBuild, exported
+from bisector.build.digests import digest_of
+from bisector.build.entries import Entry, survey
+from bisector.build.environments import Environment, environment_with, project_of
+from bisector.build.products import Product
+from bisector.build.tasks import Task
+from bisector.build.workshop import BuildFailed, Workshop
+from bisector.history.histories import UNAVAILABLE
+from bisector.history.sources import Selected
+from bisector.job.locations import locate
+from bisector.job.needs import build_order
+from bisector.records.errors import BisectorError
+
+
+class Builder:
+    def __init__(self, shop: Workshop) -> None:
+        self._shop = shop
+        self._job = shop.job
+        self._order = (*shop.job.settings, *shop.job.artifacts, *build_order(shop.job))
+        self._products: dict[str, Product] = {}
+        self._unfinished: set[str] = set()
+        self._environments: dict[tuple[str, ...], Environment] = {}
+        # Before anything is built, so that a patch that does not apply costs nothing.
+        self._selected = {name: self._select(name) for name in shop.job.components}
+
+    def server(self) -> Task:
+        """It needs everything."""
+        return self._task(self._job.serve.command, self._order)
+
+    def _select(self, name: str) -> Selected:
+        try:
+            return self._shop.histories.select(self._shop.stack, name)
+        except UNAVAILABLE as error:
+            raise BuildFailed(f"{name}: {error}") from error
+
+    def _product(self, name: str) -> Product:
+        if name not in self._products:
+            self._unfinished.add(name)
+            try:
+                self._products[name] = self._make(name)
+            except UNAVAILABLE as error:
+                raise BuildFailed(f"{name}: {error}") from error
+            self._unfinished.remove(name)
+        return self._products[name]
+
+    def _make(self, name: str) -> Product:
+        if name in self._job.components:
+            return self._component(name)
+        if name in self._job.steps:
+            return self._step(name)
+        value = self._shop.stack.versions[name].id
+        if name in self._job.settings:
+            return Product(name, digest_of(value), value)
+        path = locate(self._job, value)
+        if not path.exists():
+            raise BisectorError(
+                f"{self._job.file_name}: artifacts.{name}: there is no {path} on this machine"
+            )
+        digest = self._shop.digests.of(path)
+        return Product(name, digest, str(path), folders=(path,), changeable=frozenset([digest]))
+
+    def _component(self, name: str) -> Product:
+        component, selected = self._job.components[name], self._selected[name]
+        version, source = selected.version, selected.source
+        if source is None:
+            return Product(name, digest_of(version.id), None, version.id, release=True)
+        if component.build is None:
+            return exported(self._shop, name, version, source)
+        is_package = component.pypi is not None
+        task = self._task(component.build, component.needs, component.timeout, python=is_package)
+        build = ComponentBuild(task, name, version, source)
+        return build.in_place() if component.in_place else build.cached()
+
+    def _step(self, name: str) -> Product:
+        shop, step = self._shop, self._job.steps[name]
+        task = self._task(step.run, step.needs, step.timeout)
+
+        def make(folder: Path) -> Entry:
+            task.run(f"running the step {name}", folder, cwd=shop.job.folder, work=folder, env={})
+            return survey(folder, ("out", INSTALLED), shop.layout, shop.digests)
+
+        cached = shop.cached(name, digest_of(name, task.key()), make)
+        return Product(
+            name,
+            cached.entry.digest,
+            str(cached.folder / "out"),
+            addition=addition_in(cached.folder, from_out=False),
+            mentions=cached.entry.mentions,
+            changeable=task.changeable,
+        )
+
+    def _task(
+        self,
+        script: str,
+        needs: Iterable[str],
+        timeout: float | None = None,
+        *,
+        python: bool = False,
+    ) -> Task:
+        """Its environment has only the packages that it needs, so others' changes pass it by."""
+        direct = [self._product(name) for name in needs]
+        names = self._with_needs(product.name for product in direct)
+        while True:
+            behind = [self._product(name) for name in self._order if name in names]
+            members = [product for product in behind if product.release or product.addition]
+            if not (members or python or self._job.python):
+                return Task(self._shop, script, direct, behind, None, timeout)
+            environment = self._environment(members)
+            if not (drawn_in := self._drawn_into(environment) - names):
+                return Task(self._shop, script, direct, behind, environment, timeout)
+            names |= self._with_needs(drawn_in)
+
+    def _environment(self, members: list[Product]) -> Environment:
+        names = tuple(member.name for member in members)
+        if names not in self._environments:
+            pins = [
+                f"{project_of(self._job.components[name])}=={selected.version.id}"
+                for name, selected in self._selected.items()
+                if selected.source is None and name not in names
+            ]
+            self._environments[names] = environment_with(self._shop, members, pins)
+        return self._environments[names]
+
+    def _drawn_into(self, environment: Environment) -> set[str]:
+        """Components that came in as dependencies, and so must be at the stack's version."""
+        return {
+            name
+            for name, component in self._job.components.items()
+            if component.pypi
+            and project_of(component) in environment.packages
+            and not self._with_needs([name]) & self._unfinished
+        }
+
+    def _with_needs(self, names: Iterable[str]) -> set[str]:
+        found = set(names)
+        for name in reversed(self._order):
+            if name in found:
+                found.update(self._needs_of(name))
+        return found
+
+    def _needs_of(self, name: str) -> Collection[str]:
+        table = self._job.components.get(name) or self._job.steps.get(name)
+        return table.needs if table else ()

@@ -1,0 +1,152 @@
+"""Building a component at a commit: as a plain export, into the cache, or in place."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from bisector.build.additions import INSTALLED, addition_in, detach, refuse_editable
+from bisector.build.checkouts import export
+from bisector.build.digests import digest_of
+from bisector.build.entries import Entry, survey
+from bisector.build.layout import folder_name, remove, renew
+from bisector.build.mentions import mentions_in_source, version_variable
+from bisector.build.products import Product
+from bisector.build.tasks import CACHE_FORMAT, Task
+from bisector.build.workshop import BuildFailed, Cached, Workshop
+from bisector.build.worktrees import Finished, Worktree, take_worktree
+from bisector.history.clones import Source
+from bisector.history.waiting import locked
+from bisector.records.stack import Version
+
+_PARTS = ("out", INSTALLED)
+
+
+def exported(shop: Workshop, name: str, version: Version, source: Source) -> Product:
+    def make(folder: Path) -> Entry:
+        export(source, folder / "out", shop.histories.clones)
+        return survey(folder, _PARTS, shop.layout, shop.digests)
+
+    tree = source.clone.git("rev-parse", f"{source.commit}^{{tree}}")
+    cached = shop.cached(name, digest_of(CACHE_FORMAT, tree), make, is_output=False)
+    return _product(shop, name, version, cached)
+
+
+class ComponentBuild:
+    def __init__(self, task: Task, name: str, version: Version, source: Source) -> None:
+        self._task = task
+        self._shop = task.shop
+        self._name = name
+        self._version = version
+        self._source = source
+        in_place = self._shop.job.components[name].in_place
+        has_versions = any(need.version for need in task.needs)
+        self._mentions = mentions_in_source(source) if in_place or has_versions else frozenset()
+        self._key = digest_of(name, version.id, source.commit, task.key(self._mentions))
+        # Build tools see that a source has changed, but seldom that a flag or a script has.
+        values = {
+            need.name: need.digest for need in task.needs if need.name in task.shop.job.settings
+        }
+        pool = digest_of(source.clone.location.public, name, task.method, values, in_place)
+        self._pool = folder_name(name, pool)
+
+    def cached(self) -> Product:
+        shop = self._shop
+        clean = shop.folder_for(self._name, self._key)
+        among_leftovers = shop.folder_for(self._name, digest_of(self._key, "leftovers"))
+        with locked(shop.layout.lock_of(clean)):
+            found = shop.find(clean) or (None if shop.stack.clean else shop.find(among_leftovers))
+            if found:
+                shop.note_hit(self._name)
+            else:
+                with take_worktree(shop, self._pool) as worktree:
+                    worktree.prepare(self._source, wipe=shop.stack.clean)
+                    folder = clean if worktree.clean else among_leftovers
+                    found = shop.make(folder, partial(self._build, worktree))
+                    worktree.finish(self._key)
+        product = _product(shop, self._name, self._version, found)
+        return replace(product, changeable=self._task.changeable)
+
+    def in_place(self) -> Product:
+        """The worktree stays locked until the stack is no longer in use."""
+        shop = self._shop
+        # Another job may have run anything in the checkout, so it does not count as built.
+        key = digest_of(self._key, shop.job_id)
+        worktree = shop.until_done.enter_context(take_worktree(shop, self._pool, in_place_key=key))
+        finished = worktree.finished
+        if finished and self._still_stands(worktree, finished, key):
+            shop.note_hit(self._name)
+        else:
+            worktree.prepare(self._source, wipe=shop.stack.clean)
+            renew(worktree.folder / "out")
+            remove(worktree.folder / INSTALLED)
+            finished = worktree.finish(key, self._build(worktree, worktree.folder))
+        assert finished.entry is not None
+        cached = Cached(worktree.folder, finished.entry)
+        product = _product(shop, self._name, self._version, cached, checkout=worktree.src)
+        return replace(
+            product,
+            digest=digest_of(self._key, finished.clean, product.digest),
+            mentions=product.mentions | self._mentions,
+            folders=(worktree.folder, *finished.borrowed),
+            changeable=self._task.changeable,
+        )
+
+    def _still_stands(self, worktree: Worktree, finished: Finished, key: str) -> bool:
+        return (
+            finished.key == key
+            and (finished.clean or not self._shop.stack.clean)
+            and finished.entry is not None
+            and self._shop.is_whole(finished.entry)
+            and finished.tracked == worktree.tracked()
+        )
+
+    def _build(self, worktree: Worktree, folder: Path) -> Entry:
+        shop = self._shop
+        env = {"BISECT_SRC": str(worktree.src), version_variable(self._name): self._version.id}
+        what = f"building {self._name} at {self._version.short}"
+        try:
+            with shop.counted(self._name):
+                self._task.run(
+                    what,
+                    folder,
+                    cwd=worktree.src,
+                    work=worktree.folder,
+                    env=env,
+                    mounts=worktree.borrowed,
+                )
+            if folder != worktree.folder:
+                detach(folder, worktree.folder)
+                refuse_editable(self._name, folder, worktree.src)
+        except BuildFailed:
+            remove(worktree.folder)
+            raise
+        return survey(folder, _PARTS, shop.layout, shop.digests)
+
+
+def _product(
+    shop: Workshop, name: str, version: Version, cached: Cached, checkout: Path | None = None
+) -> Product:
+    out = cached.folder / "out"
+    is_package = shop.job.components[name].pypi is not None
+    addition = addition_in(cached.folder, from_out=is_package)
+    value: Path | None = out
+    if checkout and not any(out.iterdir()):
+        value = checkout
+        if is_package and not addition:
+            addition = replace(addition, sites=(checkout,))
+    elif is_package and not addition:
+        raise BuildFailed(
+            f"the build of {name} left nothing to import. It must install the package, or leave "
+            'a wheel or a `pip install --target` tree in "$BISECT_OUT".'
+        )
+    elif is_package and not any(out.iterdir()):
+        value = None
+    return Product(
+        name,
+        cached.entry.digest,
+        str(value) if value else None,
+        version.id,
+        addition=addition,
+        mentions=cached.entry.mentions,
+        checkout=checkout,
+    )

@@ -1,0 +1,156 @@
+"""Cached Python environments. Nothing is installed into one after it has been made."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from bisector.build.digests import digest_of
+from bisector.build.distributions import (
+    Distribution,
+    by_project,
+    found_in,
+    remove_modules,
+    site_of,
+    standing_in,
+)
+from bisector.build.entries import Entry
+from bisector.build.installer import create_environment, install, named_indexes
+from bisector.build.interpreter import interpreter_of
+from bisector.build.layout import size_of
+from bisector.build.overlays import see_sites
+from bisector.build.products import Product
+from bisector.build.used_files import file_digests
+from bisector.build.workshop import Workshop
+from bisector.history.indexes import configured
+from bisector.history.listings import File, local_files
+from bisector.history.releases import as_release
+from bisector.job.files import files_used_by
+from bisector.job.models import Component, Python
+from bisector.records.text import without_credentials
+
+OUTPUT_NAME = "python"
+
+
+@dataclass(frozen=True)
+class Environment:
+    folder: Path
+    digest: str
+    """Of its interpreter and its packages, wherever it lies."""
+    packages: dict[str, str]
+
+
+def project_of(component: Component) -> str:
+    return canonicalize_name(Requirement(component.pypi or "").name)
+
+
+def environment_with(shop: Workshop, members: Sequence[Product], pins: list[str]) -> Environment:
+    """`[python] requirements` and these products. `pins` hold what these may depend on."""
+    maker = _Maker(shop, members, pins)
+    cached = shop.cached(OUTPUT_NAME, maker.key(), maker.make)
+    return Environment(cached.folder / "out", cached.entry.digest, cached.entry.packages)
+
+
+class _Maker:
+    def __init__(self, shop: Workshop, members: Sequence[Product], pins: list[str]) -> None:
+        self._shop = shop
+        self._members = members
+        self._pins = pins
+        self._interpreter = interpreter_of(shop)
+        self._requirements = (shop.job.python or Python()).requirements
+        self._pypi = [
+            (component, member)
+            for member in members
+            if (component := shop.job.components.get(member.name)) and component.pypi
+        ]
+        self._sites = [site for member in members for site in member.addition.sites]
+        self._wheels = [wheel for member in members for wheel in member.addition.wheels]
+        unlisted = shop.job.model_copy(update={"files": ()})
+        local = files_used_by(unlisted, shlex.join(self._words())) if self._requirements else ()
+        self._contents = [file_digests(shop, local), self._local_releases()]
+
+    def key(self) -> str:
+        members = [
+            (m.digest, m.addition.sites, m.addition.scripts, m.addition.wheels)
+            for m in self._members
+        ]
+        named = [(c.pypi, without_credentials(c.index or ""), c.find_links) for c, _ in self._pypi]
+        place = (self._shop.sandbox.identity, self._shop.layout.root, str(configured()))
+        return digest_of(
+            self._interpreter.digest, self._requirements, members, named, place, self._contents
+        )
+
+    def make(self, folder: Path) -> Entry:
+        out = folder / "out"
+        create_environment(self._shop, out, self._interpreter.executable)
+        built = found_in(*self._sites)
+        elsewhere = by_project(self._interpreter.distributions) | built
+        self._install(out, built, elsewhere)
+        see_sites(site_of(out), [*self._sites, *map(Path, self._interpreter.sites)])
+        for script in (script for member in self._members for script in member.addition.scripts):
+            (out / "bin" / script.name).unlink(missing_ok=True)
+            (out / "bin" / script.name).symlink_to(script)
+        installed = elsewhere | found_in(site_of(out))
+        packages = {project: installed[project].version for project in sorted(installed)}
+        return Entry(
+            digest=digest_of(self._interpreter.digest, packages, self._contents),
+            size=size_of(folder),
+            packages=packages,
+        )
+
+    def _install(
+        self, out: Path, built: dict[str, Distribution], elsewhere: dict[str, Distribution]
+    ) -> None:
+        # What was built from a checkout goes in whichever version others ask for.
+        forced = {name: f"{name}=={d.version}" for name, d in built.items() if d.direct}
+        wanted, hollow, stand_ins = self._words(), [], dict(elsewhere)
+        for component, member in self._pypi:
+            project, spelt = project_of(component), component.pypi
+            wheels = [w for w in member.addition.wheels if File(w.name).release_of(project)]
+            if member.release:
+                wanted.append(f"{spelt}=={member.version}")
+                forced.pop(project, None)
+            elif wheels:
+                wanted.append(forced.setdefault(project, f"{spelt} @ {wheels[0].as_uri()}"))
+            elif project in built:
+                wanted.append(forced.setdefault(project, f"{spelt}=={built[project].version}"))
+                continue
+            elif member.addition.wheels:
+                wanted += map(str, member.addition.wheels)
+            elif end := as_release(component.bad or component.pin):
+                # Bare modules do not say what they depend on. The nearest release does.
+                wanted.append(f"{spelt}=={end}")
+                hollow.append(project)
+            stand_ins.pop(project, None)
+        if wanted:
+            options = [f"--find-links={at.as_uri()}" for at in {w.parent for w in self._wheels}]
+            options += _listing(out.parent / "overrides.txt", list(forced.values()))
+            options += _listing(out.parent / "constraints.txt", self._pins)
+            with standing_in(site_of(out), stand_ins.values()):
+                install(self._shop, out, [*options, *wanted], without_credentials(" ".join(wanted)))
+        for project in hollow:
+            remove_modules(site_of(out), project)
+
+    def _words(self) -> list[str]:
+        """A requirement may be an option with a value, such as "-r requirements.txt"."""
+        lines = self._requirements
+        return [w for line in lines for w in (shlex.split(line) if line[:1] == "-" else [line])]
+
+    def _local_releases(self) -> list[str]:
+        """A wheel in a folder can be built again under the same name."""
+        releases = {(project_of(c), as_release(m.version)) for c, m in self._pypi if m.release}
+        files = local_files(named_indexes(self._shop.job) + configured()) if releases else ()
+        return sorted(
+            self._shop.digests.of(file.path)
+            for file in files
+            if file.path and any(file.release_of(project) == at for project, at in releases)
+        )
+
+
+def _listing(file: Path, lines: list[str]) -> list[str]:
+    """The option of uv that the file is named for. As a URL, since uv splits a path at spaces."""
+    file.write_text("\n".join(lines), encoding="utf-8")
+    return [f"--{file.stem}={file.as_uri()}"] if lines else []

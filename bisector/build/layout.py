@@ -1,0 +1,88 @@
+"""The folders under the build root."""
+
+import os
+import re
+import shutil
+import stat
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+# 80 bits: keys do not collide, and shebang lines, which hold the path, stay short.
+_KEY_LENGTH = 20
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+
+    @property
+    def outputs(self) -> Path:
+        return self.root / "outputs"
+
+    @property
+    def worktrees(self) -> Path:
+        return self.root / "worktrees"
+
+    @property
+    def scratch(self) -> Path:
+        return self.root / "scratch"
+
+    @property
+    def holds(self) -> Path:
+        return self.root / "holds"
+
+    @property
+    def trash(self) -> Path:
+        return self.root / "trash"
+
+    @property
+    def downloads(self) -> Path:
+        """uv's cache for containers, which have none that lasts."""
+        return self.root / "downloads"
+
+    @property
+    def trimmed(self) -> tuple[Path, ...]:
+        """Each folder in one of these is kept or dropped as a whole."""
+        return (self.outputs, self.worktrees, self.scratch, self.downloads)
+
+    @property
+    def trim_lock(self) -> Path:
+        return self.root / "locks" / "trim"
+
+    def lock_of(self, folder: Path) -> Path:
+        return self.root / "locks" / f"{folder.parent.name}-{folder.name}"
+
+
+def folder_name(name: str, key: str) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9_]', '_', name)[:30]}-{key[:_KEY_LENGTH]}"
+
+
+def remove(folder: Path) -> None:
+    """Also what a build made read-only."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        folder.chmod(stat.S_IRWXU)
+        for parent, children, _ in os.walk(folder):
+            for child in (Path(parent, name) for name in children):
+                with suppress(OSError):
+                    if not child.is_symlink():
+                        child.chmod(stat.S_IRWXU)
+        with suppress(FileNotFoundError):
+            shutil.rmtree(folder)
+
+
+def renew(folder: Path) -> Path:
+    remove(folder)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def size_of(folder: Path) -> int:
+    """Bytes on disk. Files may come and go meanwhile."""
+    size = 0
+    for parent, _, files in os.walk(folder):
+        for name in files:
+            with suppress(OSError):
+                size += os.lstat(f"{parent}/{name}").st_blocks * 512
+    return size

@@ -1,0 +1,34 @@
+"""Run by the job's interpreter, whatever its version, to say what it is and what it has."""
+
+import json
+import site
+import sys
+from importlib import metadata
+
+
+def distributions(paths: "list[str]") -> "list[dict[str, object]]":
+    """The first of a name is the one that gets imported."""
+    return [
+        {
+            "name": found["Name"],
+            "version": found["Version"],
+            "requires": distribution.requires or [],
+            "extras": found.get_all("Provides-Extra") or [],
+            "direct": distribution.read_text("direct_url.json") is not None,
+        }
+        for distribution in metadata.distributions(path=paths)
+        for found in [distribution.metadata]
+        if "Name" in found and "Version" in found
+    ]
+
+
+if __name__ == "__main__":
+    folders = [*site.getsitepackages(), site.getusersitepackages()]
+    report = {
+        "executable": sys.executable,
+        "version": sys.version,
+        "sites": [path for path in sys.path if path in folders] if sys.argv[2] else [],
+        "distributions": distributions(sys.path[1:]) if sys.argv[2] else [],
+    }
+    with open(sys.argv[1], "w", encoding="utf-8") as file:  # noqa: PTH123
+        json.dump(report, file)

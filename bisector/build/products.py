@@ -1,0 +1,36 @@
+"""What a suspect or a step offers to those that need it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Addition:
+    """What a build or a step adds to the Python environments of those that need it."""
+
+    sites: tuple[Path, ...] = ()
+    """Folders to import from."""
+    scripts: tuple[Path, ...] = ()
+    wheels: tuple[Path, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.sites or self.scripts or self.wheels)
+
+
+@dataclass(frozen=True)
+class Product:
+    name: str
+    digest: str
+    value: str | None
+    """Of `BISECT_<NAME>`. None: the folder of the Python environment."""
+    version: str | None = None
+    release: bool = False
+    """Whether it is installed from an index into each environment that needs it."""
+    addition: Addition = Addition()
+    mentions: frozenset[str] = frozenset()
+    folders: tuple[Path, ...] = ()
+    """What must be mounted besides the cache's entries."""
+    checkout: Path | None = None
+    """For `in_place`. Its path is part of a key, since an output may hold it."""
+    changeable: frozenset[str] = frozenset()
+    """The digests of the artifacts that it was made from, and may hold the paths of."""

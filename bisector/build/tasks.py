@@ -1,0 +1,111 @@
+"""A `build`, a step or the server, with what it is given and so what its key must cover."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from bisector.build.additions import INSTALLED
+from bisector.build.digests import digest_of
+from bisector.build.environments import Environment
+from bisector.build.layout import remove, renew
+from bisector.build.mentions import mentions_in_command, reads_version, version_variable
+from bisector.build.overlays import Overlay
+from bisector.build.products import Product
+from bisector.build.used_files import file_digests
+from bisector.build.workshop import Workshop
+from bisector.job.files import files_used_by
+from bisector.job.variables import job_variables, variable
+
+# Raise this when an entry's layout or meaning changes.
+CACHE_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Task:
+    shop: Workshop
+    script: str
+    needs: Sequence[Product]
+    """Only these have variables."""
+    behind: Sequence[Product]
+    """The needs, their needs and so on, and the other members of the environment."""
+    environment: Environment | None
+    timeout: float | None = None
+
+    @cached_property
+    def files(self) -> tuple[Path, ...]:
+        return files_used_by(self.shop.job, self.script)
+
+    @cached_property
+    def method(self) -> str:
+        """All that decides the result, other than what the task is given to work on."""
+        shop = self.shop
+        files = file_digests(shop, self.files)
+        place = (shop.sandbox.identity, shop.layout.root)
+        return digest_of(CACHE_FORMAT, self.script, files, shop.job.params, place)
+
+    @cached_property
+    def changeable(self) -> frozenset[str]:
+        return frozenset().union(*(product.changeable for product in self.behind))
+
+    def inputs(self, mentions: frozenset[str] = frozenset()) -> str:
+        """The same for two stacks that give the task the same to work on."""
+        mentions = mentions.union(
+            mentions_in_command(self.script, self.files), *(p.mentions for p in self.behind)
+        )
+        needs = {
+            need.name: (need.digest, reads_version(mentions, need.name) and need.version)
+            for need in self.needs
+        }
+        imported = {product.name: product.digest for product in self.behind if product.addition}
+        environment = self.environment and self.environment.digest
+        return digest_of(needs, imported, environment, sorted(self.changeable))
+
+    def key(self, mentions: frozenset[str] = frozenset()) -> str:
+        # An output may hold the path of a checkout, at which another commit lies tomorrow.
+        checkouts = [(p.checkout, p.digest) for p in self.behind if p.checkout and p in self.needs]
+        return digest_of(self.method, self.inputs(mentions), checkouts)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        variables = job_variables(self.shop.job)
+        environment = self.environment and self.environment.folder
+        for need in self.needs:
+            variables[variable(need.name)] = str(environment) if need.value is None else need.value
+            if need.version:
+                variables[version_variable(need.name)] = need.version
+        if environment:
+            variables["PATH"] = f"{environment}/bin:{self.shop.sandbox.path}"
+            variables["VIRTUAL_ENV"] = str(environment)
+        return variables
+
+    @property
+    def folders(self) -> tuple[Path, ...]:
+        recipe = job_variables(self.shop.job).get("BISECT_RECIPE_DIR")
+        others = (folder for product in self.behind for folder in product.folders)
+        return self.shop.folders(*([Path(recipe)] if recipe else []), *others)
+
+    def run(
+        self,
+        what: str,
+        folder: Path,
+        *,
+        cwd: Path,
+        work: Path,
+        env: dict[str, str],
+        mounts: tuple[Path, ...] = (),
+    ) -> None:
+        """Fills `folder`. `work` takes what is thrown away afterwards."""
+        out, scratch = folder / "out", renew(work / "scratch")
+        env = self.variables | env | {"BISECT_OUT": str(out), "BISECT_SCRATCH": str(scratch)}
+        overlay = self.environment and Overlay(work / "python", self.environment.folder)
+        if overlay:
+            env["PATH"] = f"{overlay.folder}/bin:{env['PATH']}"
+            env["VIRTUAL_ENV"] = str(overlay.folder)
+            mounts += overlay.mounts
+        command = self.shop.command(self.script, cwd, env, *self.folders, folder, work, *mounts)
+        self.shop.run(what, command, self.timeout)
+        out.mkdir(exist_ok=True)
+        remove(scratch)
+        if overlay:
+            overlay.hand_over(folder / INSTALLED, out)

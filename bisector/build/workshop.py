@@ -1,0 +1,148 @@
+"""What every part of building one stack works with."""
+
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from bisector.build.digests import Digests
+from bisector.build.entries import Entry, links_hold, read_entry
+from bisector.build.holds import Hold
+from bisector.build.layout import Layout, folder_name, remove, renew
+from bisector.history.git import DISK_FULL, disk_full
+from bisector.history.histories import Histories
+from bisector.history.waiting import locked
+from bisector.job.job import Job
+from bisector.records.fact import Output
+from bisector.records.stack import Stack
+from bisector.sandbox.command import Command
+from bisector.sandbox.log import Log
+from bisector.sandbox.orphans import reap_orphans
+from bisector.sandbox.running import run
+from bisector.sandbox.sandbox import Sandbox
+from bisector.settings import Settings
+
+# With fewer bytes left than one object file can take, a failure is the disk's, whatever it printed.
+_NEXT_TO_NO_SPACE = 4 << 20
+# Compilers delete what they could not finish, so some space may be free again by the time we look.
+_LITTLE_SPACE = 2 << 30
+
+
+class BuildFailed(Exception):
+    """This stack cannot be built. That is an outcome, and never leaves `build_stack`."""
+
+
+@dataclass(frozen=True)
+class Cached:
+    folder: Path
+    entry: Entry
+
+
+@dataclass
+class Workshop:
+    job: Job
+    job_id: str
+    stack: Stack
+    settings: Settings
+    histories: Histories
+    sandbox: Sandbox
+    log: Log
+    cancel: threading.Event
+    hold: Hold
+    until_done: ExitStack
+    """Closed when the stack is no longer in use."""
+    outputs: list[Output] = field(default_factory=list)
+    entries: set[Path] = field(default_factory=set)
+    """Those found or made so far, with those that they refer to."""
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.settings.build_root)
+
+    @cached_property
+    def digests(self) -> Digests:
+        return Digests(self.settings.home / "digests")
+
+    def folder_for(self, name: str, key: str) -> Path:
+        return self.hold.keep(self.layout.outputs / folder_name(name, key))
+
+    def find(self, folder: Path) -> Cached | None:
+        entry = read_entry(self.hold.keep(folder))
+        if entry is None or not (folder / "out").is_dir() or not self.is_whole(entry):
+            return None
+        self.entries.add(folder)
+        return Cached(folder, entry)
+
+    def is_whole(self, entry: Entry) -> bool:
+        others = (self.layout.outputs / name for name in entry.refers_to)
+        return links_hold(entry, self.digests) and all(
+            folder in self.entries or self.find(folder) for folder in others
+        )
+
+    def cached(
+        self, name: str, key: str, make: Callable[[Path], Entry], *, is_output: bool = True
+    ) -> Cached:
+        """Whoever wants the same at the same time waits for it."""
+        folder = self.folder_for(name, key)
+        with locked(self.layout.lock_of(folder)):
+            if found := self.find(folder):
+                if is_output:
+                    self.note_hit(name)
+                return found
+            with self.counted(name) if is_output else ExitStack():
+                return self.make(folder, make)
+
+    def make(self, folder: Path, make: Callable[[Path], Entry]) -> Cached:
+        if folder.exists():
+            # A command whose bisector was killed may still be writing here.
+            reap_orphans(self.settings)
+        try:
+            (renew(folder) / "out").mkdir()
+            entry = make(folder)
+            entry.save(folder)
+        except BaseException:
+            remove(folder)
+            raise
+        self.entries.add(folder)
+        self.is_whole(entry)
+        return Cached(folder, entry)
+
+    def note_hit(self, name: str) -> None:
+        self.say(f"{name}: already built")
+        self.outputs.append(Output(name=name, ran=False))
+
+    @contextmanager
+    def counted(self, name: str) -> Iterator[None]:
+        """A build that fails has run too."""
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self.outputs.append(Output(name=name, ran=True, seconds=time.monotonic() - started))
+
+    def say(self, text: str) -> None:
+        self.log.write(f"[bisector: {text}]\n")
+
+    def run(self, what: str, command: Command, timeout: float | None = None) -> None:
+        self.say(what)
+        finished = run(self.sandbox, command, self.log, timeout=timeout, cancel=self.cancel)
+        if finished.ok:
+            return
+        free = shutil.disk_usage(self.layout.root).free
+        says_full = any(text in finished.tail for text in DISK_FULL)
+        if free < (_LITTLE_SPACE if says_full else _NEXT_TO_NO_SPACE):
+            raise disk_full(
+                f"{free >> 20} MB are left in {self.layout.root}, and {what} {finished}"
+            )
+        raise BuildFailed(f"{what} {finished}")
+
+    def command(self, script: str, cwd: Path, env: Mapping[str, str], *folders: Path) -> Command:
+        return Command(script, cwd, env, self.folders(*folders))
+
+    def folders(self, *more: Path) -> tuple[Path, ...]:
+        """What a container must see."""
+        return tuple(dict.fromkeys((self.job.folder, *sorted(self.entries), *more)))

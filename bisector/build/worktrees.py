@@ -1,0 +1,117 @@
+"""A pool of checkouts for one way of building a component, reused to keep builds incremental."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from bisector.build.checkouts import check_out, tracked_state
+from bisector.build.digests import digest_of, write_whole
+from bisector.build.entries import Entry
+from bisector.build.layout import remove, renew
+from bisector.build.workshop import Workshop
+from bisector.history.clones import Source
+from bisector.history.git import GitError
+from bisector.history.waiting import try_lock
+from bisector.records.record import Record
+from bisector.sandbox.orphans import reap_orphans
+
+# Both ends of an `in_place` component are built before either is tried.
+_ENDS = 2
+
+
+class Finished(Record):
+    """The last build in a worktree. Without this record, the worktree is wiped before use."""
+
+    key: str
+    clean: bool
+    entry: Entry | None = None
+    """For `in_place`, as are the next two."""
+    tracked: str = ""
+    borrowed: tuple[Path, ...] = ()
+
+
+class Worktree:
+    def __init__(self, folder: Path, shop: Workshop) -> None:
+        self.folder = folder
+        self.src = folder / "src"
+        self._record = folder / "finished.json"
+        self._shop = shop
+        self.clean = False
+        self.borrowed: tuple[Path, ...] = ()
+
+    @property
+    def finished(self) -> Finished | None:
+        try:
+            return Finished.model_validate_json(self._record.read_bytes())
+        except (OSError, ValidationError):
+            return None
+
+    @property
+    def finished_at(self) -> float:
+        try:
+            return self._record.stat().st_mtime
+        except OSError:
+            return 0.0
+
+    def prepare(self, source: Source, *, wipe: bool) -> None:
+        if self.finished is None and self.src.exists():
+            # A build whose bisector was killed may still be writing here.
+            reap_orphans(self._shop.settings)
+        self.clean = wipe or self.finished is None
+        self._record.unlink(missing_ok=True)
+        if self.clean:
+            renew(self.folder)
+        try:
+            self.borrowed = tuple(check_out(source, self.src, self._shop.histories.clones))
+        except GitError:
+            if self.clean:
+                remove(self.folder)
+                raise
+            self.prepare(source, wipe=True)
+
+    def finish(self, key: str, in_place: Entry | None = None) -> Finished:
+        tracked = self.tracked() if in_place else ""
+        finished = Finished(
+            key=key, clean=self.clean, entry=in_place, tracked=tracked, borrowed=self.borrowed
+        )
+        write_whole(self._record, finished.model_dump_json())
+        return finished
+
+    def tracked(self) -> str:
+        return digest_of(tracked_state(self.src))
+
+
+@contextmanager
+def take_worktree(shop: Workshop, pool: str, *, in_place_key: str = "") -> Iterator[Worktree]:
+    """Never waits: when all are locked, the pool grows."""
+    layout = shop.layout
+    numbered = (Worktree(layout.worktrees / f"{pool}-{n}", shop) for n in itertools.count())
+    known = [Worktree(folder, shop) for folder in layout.worktrees.glob(f"{pool}-*")]
+    if in_place_key:
+        known = _for_in_place(known, in_place_key, clean=shop.stack.clean)
+    else:
+        known.sort(key=lambda worktree: -worktree.finished_at)
+    new = (worktree for worktree in numbered if not worktree.folder.exists())
+    for worktree in itertools.chain(known, new):
+        shop.hold.keep(worktree.folder)
+        if lock := try_lock(layout.lock_of(worktree.folder)):
+            try:
+                yield worktree
+            finally:
+                lock.release()
+            return
+
+
+def _for_in_place(known: list[Worktree], key: str, *, clean: bool) -> list[Worktree]:
+    """The one that is at this build, then the longest unused: the newest awaits its trial."""
+
+    def is_at(worktree: Worktree) -> bool:
+        finished = worktree.finished
+        return finished is not None and finished.key == key
+
+    if clean and len(known) < _ENDS:
+        known = [worktree for worktree in known if is_at(worktree) or not worktree.finished]
+    return sorted(known, key=lambda worktree: (not is_at(worktree), worktree.finished_at))
