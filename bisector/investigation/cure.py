@@ -1,0 +1,60 @@
+"""Taking a culprit out of the bad end, to see whether anything is left to explain."""
+
+from dataclasses import replace
+
+from bisector.investigation.confirm import Confirmation
+from bisector.investigation.gauge import Gauge
+from bisector.investigation.judging import judged
+from bisector.investigation.lab import Lab
+from bisector.investigation.question import Question
+from bisector.investigation.traced import Traced
+from bisector.records.action import Phase
+from bisector.records.finding import Proof
+from bisector.records.stack import Kind, Patch
+
+
+def cure(
+    lab: Lab, gauge: Gauge, question: Question, confirmation: Confirmation, found: list[Traced]
+) -> tuple[list[Traced], list[Question]]:
+    """The findings, with the reverts that cured the symptom noted, and what to ask next."""
+    if question.find_fix:
+        return found, []
+    lab.enter(Phase.VERIFY)
+    proved, questions = [], []
+    others = len(confirmation.comparison.separations) > 1
+    for one in found:
+        patch = _revert(lab, one)
+        without = question.bad.patched(patch) if patch else None
+        shown = judged(lab, gauge, without).shown if without else None
+        if shown is False:
+            one = one.amended(verified_by=(*one.finding.verified_by, Proof.REVERT))
+        if without and shown is not None:
+            looks = len(confirmation.good) if shown or others else 1
+            questions.append(replace(question, bad=without, looks=looks))
+        proved.append(one)
+    return proved, questions[:1] or _around(
+        question, found, len(confirmation.good) if others else 1
+    )
+
+
+def _revert(lab: Lab, one: Traced) -> Patch | None:
+    slot, culprit = one.slot, one.finding.culprit
+    if slot.kind is not Kind.COMMIT or not culprit or lab.job.components[slot.suspect].pypi:
+        return None
+    return Patch(suspect=slot.suspect, commit=culprit, revert=True, submodule=slot.submodule)
+
+
+def _around(question: Question, found: list[Traced], looks: int) -> list[Question]:
+    """With no revert to be had: the bad end held before the change, and all that came after it."""
+    before, after = question.bad, question.bad
+    for one in found:
+        if one.slot.submodule and one.slot.suspect not in question.bad.versions:
+            return []
+        before = one.slot.put(before, str(one.finding.last_good))
+        after = one.slot.put(after, one.finding.candidates[-1])
+    ignoring = question.ignoring | {one.finding.symptom for one in found}
+    questions = [
+        replace(question, bad=before, looks=looks),
+        replace(question, good=after, looks=looks, ignoring=ignoring),
+    ]
+    return [each for each in questions if each.is_searchable]

@@ -1,0 +1,155 @@
+"""One symptom as the ends showed it: what to ask other stacks, and how to count their replies."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from bisector.investigation.lab import Lab, Order
+from bisector.investigation.ledger import measured_prices
+from bisector.investigation.memo import remembered
+from bisector.investigation.prompting import take
+from bisector.oracle.judging import judge
+from bisector.records.action import Phase, StoppingRule
+from bisector.records.fact import Tried
+from bisector.records.sample import Prompt, PromptKind
+from bisector.records.symptom import Criterion, Symptom, Tally
+from bisector.search.choice import Prices, stopping_bounds
+from bisector.search.rates import Observation, Rates
+
+# A trial that its stopping rule has not ended by then is better judged with the others.
+MOST_PROMPTS = 192
+SCORE_RUNS = 2
+# One crash, or one score, is said of a whole start.
+WHOLE_START = frozenset({Symptom.CRASH, Symptom.SCORE})
+
+Shown = dict[Hashable, bool]
+"""By prompt id, or by number for what is said of a whole start."""
+
+
+@remembered(8192)
+def shown_in(criterion: Criterion, trial: Tried) -> Shown:
+    samples = trial.outcome.replies.samples
+    return {
+        number if reading.sample is None else samples[reading.sample].prompt.id: reading.shown
+        for number, reading in enumerate(judge(criterion, trial.outcome.replies))
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Gauge:
+    name: str
+    criterion: Criterion
+    plain: bool
+    p_value: float
+    good: tuple[Tried, ...]
+    bad: tuple[Tried, ...]
+    """The trials of the two ends that the rates are learned from."""
+    pool: tuple[Prompt, ...]
+    """Of the kinds that showed the symptom, whether or not each did."""
+    held_back: tuple[Prompt, ...]
+    """Likewise, and kept for verification."""
+    left_out: frozenset[Hashable] = frozenset()
+    """Ids of prompts that are not counted, such as those of other kinds."""
+    picked: frozenset[Hashable] = frozenset()
+    """Ids of prompts that are counted only at the ends, since later they were asked by choice."""
+    focus: tuple[Prompt, ...] = ()
+    """If the symptom sticks to certain prompts: those. Only they are then asked and counted."""
+    deterministic: bool = False
+    unfocused: "Gauge | None" = None
+    """With a focus, the same symptom on prompts that were not picked for showing it."""
+
+    @property
+    def symptom(self) -> Symptom:
+        return self.criterion.symptom
+
+    @property
+    def prompts(self) -> tuple[Prompt, ...]:
+        return self.focus or self.pool
+
+    @property
+    def score_runs(self) -> int:
+        return SCORE_RUNS if self.symptom is Symptom.SCORE else 0
+
+    @property
+    def has_text_prompts(self) -> bool:
+        """Whether other prompts would give other observations."""
+        runs = any(prompt.kind is PromptKind.RUN for prompt in self.pool[:1])
+        return bool(self.pool) and not runs and self.symptom not in WHOLE_START
+
+    @cached_property
+    def ends(self) -> tuple[tuple[Observation, ...], tuple[Observation, ...]]:
+        return self.observations(self.good), self.observations(self.bad)
+
+    @cached_property
+    def rates(self) -> Rates:
+        return Rates.learned(*self.ends)
+
+    @cached_property
+    def most_samples(self) -> int:
+        if self.prompts and self.symptom not in WHOLE_START:
+            return min(len(self.prompts), MOST_PROMPTS)
+        return max((seen.total for seen in self.ends[1]), default=1)
+
+    @cached_property
+    def _focus_ids(self) -> frozenset[Hashable]:
+        return frozenset(prompt.id for prompt in self.focus)
+
+    def shown(self, trial: Tried) -> Shown:
+        return _counted(self, trial)
+
+    def observations(self, trials: Iterable[Tried]) -> tuple[Observation, ...]:
+        """For the trials of one stack. Where replies are deterministic, repeats count once."""
+        alike: list[tuple[Shown, int]] = []
+        for shown in filter(None, map(self.shown, trials)):
+            for index, (earlier, starts) in enumerate(alike if self.deterministic else ()):
+                if agree(earlier, shown):
+                    alike[index] = earlier | shown, starts + 1
+                    break
+            else:
+                alike.append((shown, 1))
+        return tuple(Observation(sum(s.values()), len(s), starts) for s, starts in alike)
+
+    def tally(self, trials: Iterable[Tried]) -> Tally:
+        seen = self.observations(trials)
+        return Tally(shown=sum(o.shown for o in seen), total=sum(o.total for o in seen))
+
+    def prices(self, lab: Lab) -> Prices:
+        prices = measured_prices(lab.ledger.builds, lab.ledger.trials, self.most_samples)
+        if self.symptom is Symptom.CRASH:
+            return replace(prices, sample=prices.sample * max(len(self.prompts), 1))
+        return prices
+
+    def order(
+        self, earlier: Sequence[Tried], rates: Rates, prices: Prices, chance_of_bad: float
+    ) -> Order:
+        """The next trial of a stack: prompts that it has not had, until they decide it."""
+        if self.symptom in WHOLE_START or not self.prompts:
+            return Order(self.prompts, self.score_runs)
+        asked = sum(len(trial.outcome.replies.samples) for trial in earlier)
+        prompts = take(self.prompts, MOST_PROMPTS, after=asked)
+        known = self.criterion.references
+        references = {prompt.id: known[prompt.id] for prompt in prompts if prompt.id in known}
+        lower, upper = stopping_bounds(rates, prices, chance_of_bad)
+        rule = StoppingRule(
+            criterion=self.criterion.model_copy(update={"references": references}),
+            good_rate=rates.healthy,
+            bad_rate=rates.faulty,
+            lower=lower,
+            upper=upper,
+        )
+        return Order(prompts, stop=rule)
+
+
+@remembered(8192)
+def _counted(gauge: Gauge, trial: Tried) -> Shown:
+    shown = shown_in(gauge.criterion, trial)
+    if gauge.focus:
+        return {key: value for key, value in shown.items() if key in gauge._focus_ids}
+    picked = frozenset() if trial.action.phase is Phase.CONFIRM else gauge.picked
+    return {key: shown[key] for key in shown if key not in gauge.left_out and key not in picked}
+
+
+def agree(first: Shown, second: Shown) -> bool:
+    """Whether two starts had prompts in common, and showed the symptom on the same ones."""
+    common = first.keys() & second.keys()
+    return bool(common) and all(first[key] == second[key] for key in common)

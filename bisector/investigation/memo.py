@@ -1,0 +1,47 @@
+"""Keeps replays cheap. Facts never change, so what was worked out from the same objects holds."""
+
+from collections.abc import Callable, Hashable
+from functools import lru_cache, wraps
+from typing import Any, TypeVar, TypeVarTuple
+
+Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
+
+
+class _Call:
+    """Holds its arguments, so that their ids are not given to other objects."""
+
+    def __init__(self, arguments: tuple[Any, ...]) -> None:
+        self.arguments = arguments
+        self._key = _identity(arguments)
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Call) and self._key == other._key
+
+
+def _identity(value: object) -> Hashable:
+    if isinstance(value, tuple):
+        return tuple(map(_identity, value))
+    return repr(value) if isinstance(value, str | int | float) else id(value)
+
+
+def remembered(
+    size: int,
+) -> Callable[[Callable[[*Arguments], Result]], Callable[[*Arguments], Result]]:
+    """Like `lru_cache`, but records are told apart by identity: hashing them would cost too much."""
+
+    def decorate(function: Callable[[*Arguments], Result]) -> Callable[[*Arguments], Result]:
+        @lru_cache(maxsize=size)
+        def cached(call: _Call) -> Result:
+            return function(*call.arguments)
+
+        @wraps(function)
+        def wrapper(*arguments: *Arguments) -> Result:
+            return cached(_Call(arguments))
+
+        return wrapper
+
+    return decorate

@@ -1,0 +1,115 @@
+"""What the trials so far say about one line."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+
+from bisector.investigation.gauge import Gauge
+from bisector.investigation.lab import TRIES, Lab
+from bisector.investigation.line import Course, Line
+from bisector.records.action import Action, Build, RunTrial
+from bisector.records.fact import BuildStatus, Tried
+from bisector.search.posterior import Posterior
+from bisector.search.rates import Observation
+from bisector.search.terrain import Terrain
+
+# A fault in 15% of starts stays away for this many once in 700 times.
+MOST_STARTS = 40
+# Starts that gave the same replies to all the prompts there are; more would teach little.
+MOST_SAME_STARTS = 20
+# The probability at which a fault is taken to have come and gone, and at which a version is good.
+SURE = 0.9
+UNRELATED = "it fails in another way, which would hide the symptom"
+
+Seen = tuple[tuple[int, tuple[Observation, ...]], ...]
+
+
+class Survey:
+    def __init__(self, lab: Lab, gauge: Gauge, line: Line, trials: Iterable[Tried]) -> None:
+        self.lab, self.gauge, self.line = lab, gauge, line
+        self.trials: dict[int, list[Tried]] = defaultdict(list)
+        for trial in trials:
+            if (position := line.position(trial.action.stack)) is not None:
+                self.trials[position].append(trial)
+        self.seen = {p: gauge.observations(trials) for p, trials in self.trials.items()}
+        self._builds = [
+            (position, build)
+            for build in lab.ledger.builds
+            if (position := line.position(build.action.stack)) is not None
+        ]
+
+    def plus(self, trials: Iterable[Tried]) -> "Survey":
+        known = [trial for listed in self.trials.values() for trial in listed]
+        return Survey(self.lab, self.gauge, self.line, [*known, *trials])
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """If the fault came, went and came back, its last coming is the one at the bad end."""
+        posterior = self._posterior(after=0)
+        if posterior.tangled < SURE:
+            return posterior
+        chance = posterior.rates.chance_of_bad
+        good = [p for p, seen in self.seen.items() if chance(seen) < 1 - SURE]
+        return self._posterior(after=max((p for p in good if p < self.line.length), default=0))
+
+    @cached_property
+    def obstacles(self) -> dict[int, str]:
+        """Why positions cannot be judged."""
+        found = {}
+        for position in {position for position, _ in self._builds} - {0, self.line.length}:
+            if self.seen.get(position):
+                continue
+            if len(self.trials.get(position, ())) >= TRIES:
+                found[position] = UNRELATED
+            elif reason := self.lab.obstacle(self.line.stack(position)):
+                found[position] = reason
+        return found
+
+    @cached_property
+    def running(self) -> dict[int, Action]:
+        return {
+            position: action
+            for action in self.lab.in_flight
+            if isinstance(action, Build | RunTrial)
+            and action.stack.clean == self.line.base.clean
+            and (position := self.line.position(action.stack)) is not None
+        }
+
+    def terrain(self, busy: Iterable[int] = ()) -> Terrain:
+        return Terrain(
+            self.line.length,
+            # One that failed once is included, so that it is settled before any other is built.
+            built=frozenset(position for position, _ in self._builds) - self.obstacles.keys(),
+            broken=frozenset(self.obstacles),
+            skipped=self.line.course.skipped,
+            spent=frozenset(p for p in self.trials if self._is_spent(p)) | self.obstacles.keys(),
+            busy=frozenset(busy),
+        )
+
+    def _is_spent(self, position: int) -> bool:
+        return (
+            len(self.trials[position]) >= MOST_STARTS
+            or any(seen.starts >= MOST_SAME_STARTS for seen in self.seen[position])
+            or self.lab.obstacle(self.line.stack(position)) is not None
+        )
+
+    def _same_output(self) -> tuple[tuple[int, int], ...]:
+        """A build's output that did not change cannot have brought the fault."""
+        positions: dict[str, set[int]] = defaultdict(set)
+        for position, build in self._builds:
+            trusted = build.action.stack.clean or not self.line.base.clean
+            if trusted and build.outcome.status is BuildStatus.OK and build.outcome.fingerprint:
+                positions[build.outcome.fingerprint].add(position)
+        return tuple((min(same), max(same)) for same in positions.values() if len(same) > 1)
+
+    def _posterior(self, after: int) -> Posterior:
+        seen = {position: seen for position, seen in self.seen.items() if position >= after}
+        for end, known in zip((0, self.line.length), self.gauge.ends, strict=True):
+            seen[end] = known + seen.get(end, ())
+        ruled_out = self._same_output() + (((0, after),) if after else ())
+        return _posterior(self.line.course, tuple(sorted(seen.items())), ruled_out)
+
+
+@lru_cache(maxsize=256)
+def _posterior(course: Course, seen: Seen, ruled_out: tuple[tuple[int, int], ...]) -> Posterior:
+    return Posterior(course.prior, dict(seen), ruled_out)
