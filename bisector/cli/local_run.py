@@ -2,16 +2,14 @@
 
 import json
 import os
-import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import typer
 from rich.console import Console
 
 from bisector.cli.progress import showing_progress
+from bisector.cli.signals import SIGNALLED, on_signals
 from bisector.job.job import Job
 from bisector.records.errors import BisectorError, Cancelled, InputError
 from bisector.records.text import printable
@@ -27,8 +25,6 @@ from bisector.store.rows import StoredJob
 from bisector.store.store import Store
 
 RESUME = "Finished builds and trials are kept: the same command goes on from there."
-# Shells give this plus the signal's number to a command that a signal ended.
-SIGNALLED = 128
 
 
 def check_writable(option: str, path: Path | None) -> None:
@@ -52,7 +48,7 @@ def run_here(settings: Settings, store: Store, job: Job, *, slots: int, fresh: b
         else:
             _say(f"Job {stored.id}: {job.name}")
         run = LocalRun(settings, store, stored.id, slots=slots)
-        with _on_signals(run.stop) as received:
+        with on_signals(run.stop) as received:
             try:
                 with showing_progress() as show:
                     return run.run(show, _say)
@@ -95,22 +91,3 @@ def present(
 
 def _say(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
-
-
-@contextmanager
-def _on_signals(stop: Callable[[], None]) -> Iterator[list[int]]:
-    """No KeyboardInterrupt, which could land between starting a server and remembering it."""
-    received: list[int] = []
-
-    def handle(number: int, _: object) -> None:
-        received.append(number)
-        stop()
-
-    # `nohup` ignores SIGHUP so that the run outlives its terminal.
-    hangup = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]
-    before = {one: signal.signal(one, handle) for one in (signal.SIGINT, signal.SIGTERM, *hangup)}
-    try:
-        yield received
-    finally:
-        for one, handler in before.items():
-            signal.signal(one, handler)

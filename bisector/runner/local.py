@@ -44,6 +44,7 @@ def open_job(settings: Settings, store: Store, job: Job, *, fresh: bool) -> tupl
                 return earlier, True
             with suppress(Timeout), _lock(settings, earlier.id):
                 cancel_job(store, earlier.id)
+                release_job(settings, earlier.id)
         return store.jobs.create(job, source=source, asked_by=_user(), fingerprint=mark), False
 
 
