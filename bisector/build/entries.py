@@ -66,7 +66,7 @@ class _Reader:
         self.digest = hashlib.sha256()
         self.mentions: set[str] = set()
         self.refers_to: set[str] = set()
-        self.links: dict[str, str] = Field(default_factory=dict)
+        self.links: dict[str, str] = {}
 
     def add(self, path: Path) -> None:
         mode = path.lstat().st_mode

@@ -97,7 +97,7 @@ def git(*arguments: str | Path, env: Mapping[str, str] | None = None) -> str:
         from git import Git as GitPython
 
         # With no terminal of its own, ssh cannot ask for a passphrase.
-        running = GitPython("/").execute(  # type: ignore[call-overload]
+        running = GitPython("/").execute(
             [*command, *map(str, arguments)],
             as_process=True,
             env={**_UNATTENDED, **(env or {})},
@@ -105,6 +105,7 @@ def git(*arguments: str | Path, env: Mapping[str, str] | None = None) -> str:
         )
     except ImportError as error:
         raise BisectorError("git is needed, and is not on PATH. Install git.") from error
+    assert running.proc is not None
     output, errors = _finish(running.proc)
     if running.proc.returncode == 0:
         return os.fsdecode(output).removesuffix("\n")
