@@ -50,7 +50,9 @@ class _Record:
     prompt: list[str] = field(default_factory=list)
     output: list[str] | None = None
     marked: str | None = None
-    """The line that began the output, if text followed the mark on it."""
+    """The line that began the output."""
+    settled: bool = False
+    """Whether that line is exactly as the demo writes it."""
     size: int = 0
 
 
@@ -115,17 +117,16 @@ class Reader:
             if record.output is None and _USER_OUTPUT.fullmatch(mark):
                 record.output = []
                 return True
-        elif match := _OUTPUT.match(line):
-            rest = line[match.end() :]
-            if record.output is None:
-                record.output = [rest] if rest.strip() else []
-                record.marked = line if rest.strip() else None
-                return True
-            if record.marked is not None and not rest.strip():
-                # The earlier "Output: ..." was an example within the prompt.
+        elif (match := _OUTPUT.match(line)) and not record.settled:
+            # "Output: ..." may be an example within the prompt, until the demo's own mark comes.
+            exact = line.rstrip() == "output:"
+            if record.output is not None and not exact:
+                return False
+            if record.marked is not None and record.output is not None:
                 record.prompt += [record.marked, *record.output[1:]]
-                record.output, record.marked = [], None
-                return True
+            record.output, record.marked = [line[match.end() :]], line
+            record.settled = exact
+            return True
         return False
 
     def _drop_heading(self) -> None:

@@ -64,8 +64,8 @@ def sample_endpoint(
 
 def _base(url: str) -> tuple[str, str | None]:
     """The server's address, and the model if the route names one."""
-    url = url.strip().rstrip("/")
-    url = url if "://" in url else f"http://{url}"
+    scheme, _, rest = url.strip().partition("://") if "://" in url else ("http", "", url.strip())
+    url = f"{scheme}://{rest.rstrip('/')}"
     try:
         address = httpx.URL(url)
         usable = address.scheme in ("http", "https") and address.host and not address.query

@@ -89,7 +89,7 @@ class Stage:
             process.end()
 
     def _run_stop(self, script: str) -> None:
-        """Its failure is only logged: the server may be dead already, and its tree is ended next."""
+        """A failure is only logged: the server may be dead already, and the tree ends next."""
         with suppress(BisectorError), self.beside(script, {}) as stopping:
             deadline = time.monotonic() + STOP_TIMEOUT
             while not stopping.exited.wait(TICK) and time.monotonic() < deadline:

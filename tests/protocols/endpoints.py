@@ -1,0 +1,44 @@
+"""Sampling a server that lives in the test's own process."""
+
+import json
+import threading
+
+from bisector.job.models import Probe, ProtocolName
+from bisector.records.sample import Prompt
+from bisector.trial.endpoint import sample_endpoint
+from tests.protocols.server import serve
+
+HELLO = (Prompt(id="p", text="Hello"),)
+
+
+def sample(url, protocol="openai-completions", prompts=HELLO, model=None, key=None, **probe):
+    return sample_endpoint(
+        url,
+        ProtocolName(protocol),
+        prompts,
+        probe=Probe(**probe),
+        model=model,
+        key=key,
+        cancel=threading.Event(),
+    )
+
+
+def exchange(answer, protocol="openai-completions", prompts=HELLO, **options):
+    """The last request that the server saw, and the last sample."""
+    with serve(answer) as server:
+        replies = sample(server.url, protocol, prompts, **options)
+    assert replies.crash is None
+    return server.requests[-1], replies.samples[-1]
+
+
+def completion(text, **choice):
+    return {"choices": [{"index": 0, "text": text, **choice}]}
+
+
+def chat(content, **message):
+    return {"choices": [{"index": 0, "message": {"content": content, **message}}]}
+
+
+def events(*documents, ascii_only=False):
+    lines = [json.dumps(document, ensure_ascii=ascii_only) for document in documents]
+    return "".join(f"data: {line}\n\n" for line in lines).encode()
