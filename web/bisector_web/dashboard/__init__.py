@@ -1,0 +1,12 @@
+"""The pages of the service."""
+
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+
+from bisector_web.dashboard import action, job, jobs, pages, sessions, starting, workers
+
+
+def install(app: FastAPI) -> None:
+    for part in (pages, sessions, jobs, job, action, starting, workers):
+        app.include_router(part.router, include_in_schema=False)
+    app.mount("/static", StaticFiles(packages=[(__name__, "static")]))

@@ -1,0 +1,57 @@
+"""The list of jobs."""
+
+import math
+from typing import Annotated, Literal
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Query, Request, Response
+
+from bisector.records.result import Verdict
+from bisector.store.rows import JobState
+from bisector_web.dashboard.pages import PageRoute, TheStore, page, see_other
+
+PAGE_SIZE = 50
+# Each word is a condition, and SQLite takes no more than 1,000.
+LONGEST_SEARCH = 200
+
+router = APIRouter(route_class=PageRoute)
+
+
+@router.get("/")
+def list_jobs(
+    request: Request,
+    store: TheStore,
+    q: Annotated[str, Query(max_length=LONGEST_SEARCH)] = "",
+    state: JobState | Literal[""] = "",
+    verdict: Verdict | Literal[""] = "",
+    mine: bool = False,
+    number: Annotated[int, Query(alias="page", ge=1)] = 1,
+) -> Response:
+    found = store.jobs.page(
+        search=q,
+        states=[state] if state else [],
+        verdicts=[verdict] if verdict else [],
+        asked_by=request.state.caller if mine else None,
+        limit=PAGE_SIZE,
+        offset=(number - 1) * PAGE_SIZE,
+    )
+    asked = {"q": q, "state": state, "verdict": verdict, "mine": "on" if mine else ""}
+    filters = {name: value for name, value in asked.items() if value}
+
+    def page_url(number: int) -> str:
+        return f"/?{urlencode({**filters, 'page': number})}"
+
+    last = max(math.ceil(found.total / PAGE_SIZE), 1)
+    if number > last:
+        return see_other(page_url(last))
+    return page(
+        request,
+        "jobs.html",
+        found=found,
+        filters=filters,
+        choices={"state": list(JobState), "verdict": list(Verdict)},
+        longest_search=LONGEST_SEARCH,
+        number=number,
+        last=last,
+        page_url=page_url,
+    )

@@ -1,0 +1,37 @@
+"""The workers, the queues, and what each is doing."""
+
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Request, Response
+
+from bisector.store.rows import Activity
+from bisector_web.dashboard.pages import PageRoute, TheStore, page
+
+router = APIRouter(route_class=PageRoute)
+
+
+@dataclass(frozen=True)
+class Queue:
+    name: str | None
+    """None for what any worker may take."""
+    workers: int
+    running: int
+    waiting: tuple[Activity, ...]
+
+
+@router.get("/workers")
+def list_workers(request: Request, store: TheStore) -> Response:
+    workers, activities = store.workers.all(), store.actions.activities()
+    alive = [worker for worker in workers if worker.alive]
+    names = {name for worker in workers for name in worker.queues}
+    names |= {activity.queue for activity in activities if activity.queue}
+    queues = [
+        Queue(
+            name=name,
+            workers=sum(name is None or name in worker.queues for worker in alive),
+            running=sum(one.queue == name and one.worker is not None for one in activities),
+            waiting=tuple(one for one in activities if one.queue == name and one.worker is None),
+        )
+        for name in (None, *sorted(names))
+    ]
+    return page(request, "workers.html", workers=workers, queues=queues)
