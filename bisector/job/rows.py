@@ -24,8 +24,6 @@ _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"
 # Room for the title and notes that people put above a sheet's header.
 _HEADER_WITHIN_LINES = 20
-# Put after the last row: a quote that was left open swallows it.
-_END = "\x1e"
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]|(?:#|//)[^\n]*)*+")
 _LOOKS_LIKE_JSON = re.compile(r'[\s\[]*+\{\s*+(?=")[^\n]*?"(prompt|messages)"\s*:', re.IGNORECASE)
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -131,20 +129,11 @@ def _find_header(lines: list[str], *, alone: bool) -> tuple[int, str] | None:
 
 
 def _sheet_rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[Row]:
-    body = "\n".join(lines[start:])
-    csv.field_size_limit(max(csv.field_size_limit(), len(body)))
-    # Not strict, which would refuse a space after a closing quote.
-    reader = csv.reader(io.StringIO(f"{body}\n{_END}"), delimiter=delimiter, skipinitialspace=True)
-    keys = [_key(cell) for cell in next(reader)]
+    records = _records(path, lines, start, delimiter)
+    keys = [_key(cell) for cell in next(records)[1]]
     if repeated := [key for key, count in Counter(keys).items() if key and count > 1]:
         raise InputError(f"{path}: has two columns {quoted(repeated[0])}. Keep one.")
-    line = start + reader.line_num + 1
-    for cells in reader:
-        place, line = f"{path}: line {line}", start + reader.line_num + 1
-        if cells == [_END]:
-            return
-        if cells and cells[-1].endswith(_END):
-            raise InputError(f'{place}: a quote is never closed. Close it, or write it as "".')
+    for place, cells in records:
         if any(cell.strip() for cell in cells[len(keys) :]):
             raise InputError(
                 f"{place}: has {len(cells)} cells under {len(keys)} columns. "
@@ -153,3 +142,24 @@ def _sheet_rows(path: Path, lines: list[str], start: int, delimiter: str) -> Ite
         if any(cell.strip() for cell in cells) and [_key(cell) for cell in cells] != keys:
             cells += [""] * (len(keys) - len(cells))
             yield Row(place, dict(zip(keys, cells, strict=False)), from_sheet=True)
+
+
+def _records(
+    path: Path, lines: list[str], start: int, delimiter: str
+) -> Iterator[tuple[str, list[str]]]:
+    """Strict, since a lenient reader drops stray quotes and lets an open one swallow rows."""
+    edge = re.escape(delimiter)
+    spaced = rf'(?:^|(?<={edge})) *+("(?:[^"]++|"")*+") *+(?={edge}|$)'
+    body = re.sub(spaced, r"\1", "\n".join(lines[start:]), flags=re.MULTILINE)
+    csv.field_size_limit(max(csv.field_size_limit(), len(body)))
+    reader = csv.reader(io.StringIO(body), delimiter=delimiter, strict=True)
+    line = start + 1
+    try:
+        for cells in reader:
+            yield f"{path}: line {line}", cells
+            line = start + reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"{path}: line {line}: a quote is never closed, or text follows it. "
+            'Put the whole cell in quotes, and write a quote inside it as "".'
+        ) from None

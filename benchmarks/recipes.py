@@ -1,0 +1,168 @@
+"""Run the recipes on real releases, a real model and a real llama-server, on the CPU.
+
+Prints a Markdown row for each case, and exits 1 if an answer is not the known one.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import httpx
+from uv import find_uv_bin
+
+ROOT = Path(__file__).resolve().parents[1]
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# The model's own base is 100,000.
+WRONG_ROPE_BASE = 100
+START_SECONDS = 600
+# 64 prompts and short replies: one core gives the reference engine about eight tokens a second.
+ASKING = ("--protocol", "openai-chat", "--looks", "2", "--max-tokens", "32")
+
+
+@dataclass(frozen=True)
+class Regression:
+    example: str
+    suspect: str
+    culprit: str
+    edits: dict[str, str] = field(default_factory=dict)
+    flags: tuple[str, ...] = ()
+
+
+REGRESSIONS = {
+    "iree-near": Regression(
+        "iree-power", "compiler", "3.3.0", {'"3.0.0"': '"2.9.0"', '"3.14.0"': '"3.3.0"'}
+    ),
+    "iree-far": Regression("iree-power", "compiler", "3.3.0"),
+    "transformers": Regression("transformers-tokenizer", "transformers", "5.3.0"),
+    "transformers-fix": Regression(
+        "transformers-tokenizer",
+        "transformers",
+        "5.22.0",
+        {'"5.0.0"': '"5.27.1"', '"5.16.0"': '"5.3.0"'},
+        ("--find-fix",),
+    ),
+}
+ROPE_BASES = {"llama-same": None, "llama-rope": WRONG_ROPE_BASE}
+
+
+def bisector(options, name, *arguments):
+    environment = {
+        **os.environ,
+        "BISECTOR_HOME": str(options.out / "home"),
+        "PATH": f"{Path(options.python).parent}{os.pathsep}{os.environ['PATH']}",
+    }
+    command = [sys.executable, "-m", "bisector", *map(str, arguments), "--json"]
+    with (options.out / f"{name}.log").open("w") as log:
+        done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=log)
+    if not done.stdout:
+        sys.exit(f"{name}: bisector exited with {done.returncode}. See {log.name}")
+    (options.out / f"{name}.json").write_bytes(done.stdout)
+    return json.loads(done.stdout)
+
+
+def bisect(options, name):
+    case = REGRESSIONS[name]
+    folder = shutil.copytree(
+        ROOT / "examples" / case.example, options.out / name, dirs_exist_ok=True
+    )
+    text = (folder / "job.toml").read_text()
+    for old, new in case.edits.items():
+        text = text.replace(old, new)
+    (folder / "job.toml").write_text(text)
+    result = bisector(options, name, "run", folder / "job.toml", "--fresh", *case.flags)
+    findings = result["findings"]
+    named = [(each["suspect"], each["culprit"]) for each in findings]
+    found = ", ".join(
+        f"{each['suspect']} {each['culprit']} ({each['symptom']})" for each in findings
+    )
+    cost = "{builds} builds, {trials} trials, {samples} samples".format(**result["cost"])
+    right = result["verdict"] == "culprit" and named == [(case.suspect, case.culprit)]
+    return right, f"{result['verdict']}: {found}; {cost}"
+
+
+def reference_python(options):
+    """An environment with transformers and gguf that borrows the torch of --python."""
+    folder, uv = options.out / "reference", find_uv_bin()
+    subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", options.python, folder], check=True)
+    subprocess.run([uv, "pip", "install", "-q", "-p", folder, "transformers", "gguf"], check=True)
+    where = [options.python, "-c", "import sysconfig; print(sysconfig.get_path('platlib'))"]
+    site = next(folder.glob("lib/*/site-packages"))
+    (site / "torch.pth").write_bytes(subprocess.check_output(where))
+    return folder / "bin" / "python"
+
+
+@contextmanager
+def served(log_path, *command):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    url, deadline = f"http://127.0.0.1:{port}", time.monotonic() + START_SECONDS
+    with log_path.open("w") as log:
+        server = subprocess.Popen([*command, "--port", str(port)], stdout=log, stderr=log)
+    try:
+        while not is_ready(url):
+            if server.poll() is not None or time.monotonic() > deadline:
+                sys.exit(f"{command[0]} did not start. See {log_path}")
+            time.sleep(0.5)
+        yield url
+    finally:
+        server.kill()
+        server.wait()
+
+
+def is_ready(url):
+    try:
+        return httpx.get(f"{url}/v1/models").is_success
+    except httpx.TransportError:
+        return False
+
+
+def compare(options, name):
+    python, file, base = reference_python(options), options.out / f"{name}.gguf", ROPE_BASES[name]
+    wrong = ["--rope-base", str(base)] if base else []
+    subprocess.run([python, ROOT / "benchmarks/recipes_gguf.py", MODEL, file, *wrong], check=True)
+    reference = (python, ROOT / "recipes/transformers/server.py", MODEL)
+    with (
+        served(options.out / "reference.log", *reference) as good,
+        served(options.out / "llama-server.log", options.llama_server, "--model", file) as bad,
+    ):
+        result = bisector(options, name, "compare", good, bad, *ASKING)
+    found = ", ".join(
+        f"{each['symptom']} {each['good_rate']:.0%} -> {each['rate']:.0%}"
+        for each in result["symptoms"]
+    )
+    return result["healthy"] == (base is None), found or "no alarm"
+
+
+def main():
+    names = [*REGRESSIONS, *ROPE_BASES]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"default: {' '.join(names)}")
+    parser.add_argument("--python", default=sys.executable, help="a Python that has torch")
+    parser.add_argument("--llama-server", default="llama-server")
+    parser.add_argument("--out", type=Path, default=ROOT / "benchmarks/out/recipes")
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(names):
+        parser.error(f"no case {', '.join(unknown)}")
+    options.out = options.out.resolve()
+    options.out.mkdir(parents=True, exist_ok=True)
+    print("| case | right | answer | seconds |\n|---|---|---|---|", flush=True)
+    all_right = True
+    for name in options.cases or names:
+        began = time.monotonic()
+        right, answer = (bisect if name in REGRESSIONS else compare)(options, name)
+        seconds = time.monotonic() - began
+        print(f"| `{name}` | {'yes' if right else 'NO'} | {answer} | {seconds:.0f} |", flush=True)
+        all_right &= right
+    sys.exit(0 if all_right else 1)
+
+
+if __name__ == "__main__":
+    main()
