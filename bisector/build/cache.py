@@ -98,6 +98,7 @@ def trim(settings: Settings, limit_gb: float | None = None) -> list[Item]:
 def trim_if_due(settings: Settings) -> None:
     stamp = Layout(settings.build_root).trim_lock.with_name("trimmed")
     if not stamp.exists() or time.time() - stamp.stat().st_mtime > _TRIM_EVERY_SECONDS:
+        stamp.parent.mkdir(exist_ok=True)
         stamp.touch()
         trim(settings)
 

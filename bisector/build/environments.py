@@ -25,7 +25,7 @@ from bisector.build.overlays import see_sites
 from bisector.build.products import Product
 from bisector.build.used_files import file_digests
 from bisector.build.workshop import Workshop
-from bisector.history.indexes import configured
+from bisector.history.indexes import Indexes, configured
 from bisector.history.listings import File, local_files
 from bisector.history.releases import as_release
 from bisector.job.files import files_used_by
@@ -70,7 +70,8 @@ class _Maker:
         self._wheels = [wheel for member in members for wheel in member.addition.wheels]
         unlisted = shop.job.model_copy(update={"files": ()})
         local = files_used_by(unlisted, shlex.join(self._words())) if self._requirements else ()
-        self._contents = [file_digests(shop, local), self._local_releases()]
+        self._local = self._local_releases()
+        self._contents = [file_digests(shop, local), self._local]
 
     def key(self) -> str:
         members = [
@@ -126,11 +127,14 @@ class _Maker:
                 hollow.append(project)
             stand_ins.pop(project, None)
         if wanted:
-            options = [f"--find-links={at.as_uri()}" for at in {w.parent for w in self._wheels}]
+            # uv would otherwise take what it unpacked from an earlier wheel of the same name.
+            options = [f"--refresh-package={project}" for project in self._local]
             options += _listing(out.parent / "overrides.txt", list(forced.values()))
             options += _listing(out.parent / "constraints.txt", self._pins)
+            beside = Indexes(find_links=tuple({str(wheel.parent) for wheel in self._wheels}))
+            what = without_credentials(" ".join(wanted))
             with standing_in(site_of(out), stand_ins.values()):
-                install(self._shop, out, [*options, *wanted], without_credentials(" ".join(wanted)))
+                install(self._shop, out, [*options, *wanted], what, beside)
         for project in hollow:
             remove_modules(site_of(out), project)
 
@@ -139,15 +143,15 @@ class _Maker:
         lines = self._requirements
         return [w for line in lines for w in (shlex.split(line) if line[:1] == "-" else [line])]
 
-    def _local_releases(self) -> list[str]:
-        """A wheel in a folder can be built again under the same name."""
-        releases = {(project_of(c), as_release(m.version)) for c, m in self._pypi if m.release}
-        files = local_files(named_indexes(self._shop.job) + configured()) if releases else ()
-        return sorted(
-            self._shop.digests.of(file.path)
-            for file in files
-            if file.path and any(file.release_of(project) == at for project, at in releases)
-        )
+    def _local_releases(self) -> dict[str, list[str]]:
+        """A wheel in a folder can be built again under the same name, so its digest counts."""
+        releases = {project_of(c): as_release(m.version) for c, m in self._pypi if m.release}
+        digests: dict[str, list[str]] = {}
+        for file in local_files(named_indexes(self._shop.job) + configured()):
+            for project, release in releases.items():
+                if file.path and file.release_of(project) == release:
+                    digests.setdefault(project, []).append(self._shop.digests.of(file.path))
+        return digests
 
 
 def _listing(file: Path, lines: list[str]) -> list[str]:

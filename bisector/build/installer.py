@@ -22,16 +22,18 @@ def create_environment(shop: Workshop, folder: Path, python: str) -> None:
     _uv(shop, "making the Python environment", arguments, {}, [folder])
 
 
-def install(shop: Workshop, folder: Path, arguments: Sequence[str], what: str) -> None:
+def install(
+    shop: Workshop, folder: Path, arguments: Sequence[str], what: str, built: Indexes
+) -> None:
     """What the job names is tried alone first, so that it will do where there is no network."""
     named = named_indexes(shop.job)
     arguments = ["pip", "install", "-p", str(folder / "bin" / "python"), *arguments]
     if named:
         try:
-            return _install(shop, folder, [*arguments, "--no-config"], what, named)
+            return _install(shop, folder, [*arguments, "--no-config"], what, built + named)
         except BuildFailed:
             shop.say(f"{named} is not enough: trying the other indexes too")
-    return _install(shop, folder, arguments, what, named + configured())
+    return _install(shop, folder, arguments, what, built + named + configured())
 
 
 def _install(

@@ -17,6 +17,7 @@ from bisector.history.waiting import locked
 FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 _REF_NAME = re.compile(r"\w[^\s~^:?*\[\\]*")
+_PROMISOR = re.compile(r"^(remote\..+)\.promisor=true$", re.MULTILINE)
 _STEPS_BACK = re.compile(r"(?=[~^])")
 # A repository that the job names is trusted with running its code, whichever user owns it.
 _ANY_OWNER = ("-c", "safe.directory=*")
@@ -48,6 +49,13 @@ class Clone:
             root = path.resolve().parents[len(Path(inside).parts) - 1]
             raise GitError(f"{path} is not a repository, but a folder inside the one at {root}")
         return Git(Path(folder))
+
+    @cached_property
+    def _complete(self) -> Location:
+        """A partial clone lacks most files, and has them from the remote that promised them."""
+        if self.original and (promisor := _PROMISOR.search(self.original("config", "--list"))):
+            return self.location.of_submodule(self.original("config", f"{promisor[1]}.url"))
+        return self.location
 
     @property
     def refs(self) -> Git:
@@ -85,7 +93,7 @@ class Clone:
         if not FULL_HASH.fullmatch(commit):
             raise GitError(f'"{commit}" is not a full commit hash')
         with self._writing():
-            if not self.has(commit) and not self.original:
+            if not self.has(commit) and not (self.original and self._complete == self.location):
                 self._fetch_branches()
             if not self.has(commit):
                 with suppress(GitError):
@@ -103,7 +111,7 @@ class Clone:
             with self._writing():
                 if self.is_shallow:
                     with suppress(GitError):  # The original may have been deepened since.
-                        self._fetch(commit, options=("--unshallow",))
+                        self._fetch(commit, "--unshallow")
                 self._keep(commit)
         return commit
 
@@ -148,9 +156,9 @@ class Clone:
     def _create(self) -> None:
         unfinished = self.git.folder.with_suffix(".part")
         shutil.rmtree(unfinished, ignore_errors=True)
-        options = ["--bare", "--quiet", "--template=", "--dissociate", *self._reading()]
+        options = ["--bare", "--quiet", "--template=", "--dissociate"]
         try:
-            git(*_ANY_OWNER, "clone", *options, "--", self._address(), unfinished)
+            git(*_ANY_OWNER, "clone", *options, *_reading(self._complete), unfinished)
         except GitError as error:
             raise self._unreachable(error) from error
         # The address may hold credentials.
@@ -161,32 +169,34 @@ class Clone:
     def _fetch_branches(self) -> None:
         if not self._fetched:
             try:
-                self._fetch(*_BRANCHES_AND_TAGS, options=("--prune",))
+                reading = _reading(self._complete)
+                self.git.remove_stale_locks()
+                self.git("fetch", "--quiet", "--prune", *reading, *_BRANCHES_AND_TAGS)
             except GitError as error:
                 raise self._unreachable(error) from error
             self._fetched = True
 
-    def _fetch(self, *refspecs: str, options: tuple[str, ...] = ("--update-shallow",)) -> None:
+    def _fetch(self, refspec: str, option: str = "--update-shallow") -> None:
         self.git.remove_stale_locks()
         # Tags come along, for builds that take their version from `git describe`.
         tags = ["+refs/tags/*:refs/tags/*"] if self.original else []
-        quietly = ["--quiet", "--no-tags", *options, *self._reading()]
-        self.git("fetch", *quietly, "--", self._address(), *refspecs, *tags)
+        self.git("fetch", "--quiet", "--no-tags", option, *_reading(self.location), refspec, *tags)
 
     def _keep(self, commit: str) -> None:
         ref = f"refs/bisector/kept/{commit}"
         (self.git.folder / f"{ref}.lock").unlink(missing_ok=True)
         self.git("update-ref", ref, commit)
 
-    def _address(self) -> str:
-        return str(self.location.path) if self.original else self.location.address
-
-    def _reading(self) -> list[str]:
-        upload_pack = shlex.join(["git", *_ANY_OWNER, "upload-pack"])
-        return [f"--upload-pack={upload_pack}"] if self.original else []
-
     def _unreachable(self, error: GitError) -> GitError:
         return GitError(
-            f"cannot fetch {self.location}: {error}\n"
+            f"cannot fetch {self._complete}: {error}\n"
             "Check the address, and that `git ls-remote` reads it without asking for a password."
         )
+
+
+def _reading(location: Location) -> list[str]:
+    """The end of the options of `clone` or `fetch`, and the address."""
+    if location.path is None:
+        return ["--", location.address]
+    upload_pack = shlex.join(["git", *_ANY_OWNER, "upload-pack"])
+    return [f"--upload-pack={upload_pack}", "--", str(location.path)]

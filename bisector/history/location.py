@@ -10,6 +10,7 @@ from bisector.records.text import without_credentials
 
 # The two forms of address that git knows: scheme://host/path and host:path.
 _HOST_AND_PATH = re.compile(r"([a-z][a-z0-9+.-]*://[^/]*|[^/]*:)(.*)", re.IGNORECASE | re.DOTALL)
+_SSH_USER = re.compile(r"(?:git\+)?ssh://([^/:@]+)[^/]*@")
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,7 +24,8 @@ class Location:
     @property
     def public(self) -> str:
         """Safe to store, and still enough to connect: the user in an ssh address is no secret."""
-        return self.address if self.address.startswith(("ssh:", "git+ssh:")) else str(self)
+        user = _SSH_USER.match(self.address)
+        return str(self).replace("://", f"://{user[1]}@", 1) if user else str(self)
 
     @property
     def path(self) -> Path | None:

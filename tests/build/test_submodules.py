@@ -1,0 +1,125 @@
+import shutil
+
+import pytest
+
+from bisector.records.fact import BuildStatus
+from bisector.records.stack import Kind, Patch, Version
+from tests.support.bench import COPY, Bench, served
+from tests.support.repos import Gitlink, linear
+
+
+def gitmodules(path, url):
+    return {".gitmodules": f'[submodule "a.b"]\n\tpath = {path}\n\turl = {url}\n'}
+
+
+@pytest.fixture
+def leaf(tmp_path):
+    return linear(tmp_path / "leaf", 1, {1: {"n": "leaf1"}}, {"n": "leaf0"})
+
+
+@pytest.fixture
+def kernels(tmp_path, leaf):
+    files = {"n": "k0", "leaf": Gitlink(leaf.commits[0]), **gitmodules("leaf", leaf.path)}
+    changes = {1: {"n": "k1"}, 2: {"n": "k2"}, 3: {"leaf": Gitlink(leaf.commits[1])}}
+    repo = linear(tmp_path / "kernels", 3, changes, files)
+    repo.git("tag", "v2", repo.commits[2])
+    return repo
+
+
+@pytest.fixture
+def app(tmp_path, kernels):
+    """Commit 1 moves both pins from the first kernels to the third. Commit 2 drops them."""
+    files = {"ext/k é": Gitlink(kernels.commits[0]), "deps": f"kernels@{kernels.commits[0][:7]}"}
+    changes = {
+        1: {"ext/k é": Gitlink(kernels.commits[2]), "deps": "kernels@v2"},
+        2: {"ext/k é": None, ".gitmodules": None, "deps": "none"},
+    }
+    return linear(tmp_path / "app", 2, changes, files | gitmodules("ext/k é", "../kernels"))
+
+
+def bench_of(tmp_path, app, build=COPY, **pinned_by):
+    components = {"app": {"repo": str(app.path), "build": build}}
+    if pinned_by:
+        components["kernels"] = {
+            "repo": "../kernels",
+            "pinned_by": {"component": "app", **pinned_by},
+        }
+    return Bench(tmp_path, components=components)
+
+
+def inside(built):
+    return served(built, 'cd "$BISECT_APP/ext/k é"; cat n leaf/n')
+
+
+@pytest.mark.parametrize("build", [None, COPY], ids=["export", "worktree"])
+def test_submodules_come_move_and_go_with_their_parent(tmp_path, app, build):
+    bench = bench_of(tmp_path, app, build)
+    assert [inside(bench.build(app=at)) for at in app.commits[:2]] == ["k0leaf0", "k2leaf0"]
+    assert served(bench.build(app=app.commits[2]), 'ls "$BISECT_APP"') == "deps"
+
+
+def test_a_moved_submodule_stays_put_although_the_build_updates_it(tmp_path, app, kernels, leaf):
+    bench = bench_of(tmp_path, app, f"git submodule update --init --recursive && {COPY}")
+    moves = (("ext/k é", kernels.commits[1]), ("ext/k é/leaf", leaf.commits[1]))
+    version = Version(kind=Kind.COMMIT, id=app.commits[1], submodules=moves)
+    assert inside(bench.build(app=version)) == "k1leaf1"
+
+
+def test_a_commit_is_reverted_inside_a_submodule(tmp_path, app, kernels):
+    patch = Patch(suspect="app", commit=kernels.commits[2], revert=True, submodule="ext/k é")
+    assert inside(bench_of(tmp_path, app).build(patch, app=app.commits[1])) == "k1leaf0"
+
+
+def test_reverting_a_bump_takes_the_submodule_back(tmp_path, app):
+    patch = Patch(suspect="app", commit=app.commits[1], revert=True)
+    assert inside(bench_of(tmp_path, app).build(patch, app=app.commits[1])) == "k0leaf0"
+
+
+def test_a_bump_leads_into_the_submodule_and_on_into_its_own(tmp_path, app, kernels, leaf):
+    bench = bench_of(tmp_path, app)
+    (move,) = bench.describe("app", app.commits[1]).pins
+    assert (move.submodule, move.component) == ("ext/k é", None)
+    assert list(bench.load("app", move.old, move.new, repo=move.repo).ids) == kernels.commits[:3]
+    (nested,) = bench.describe("app", kernels.commits[3], repo=move.repo).pins
+    assert (nested.submodule, nested.repo, nested.new) == ("leaf", str(leaf.path), leaf.commits[1])
+    assert bench.describe("app", app.commits[2]).pins == ()
+
+
+def test_a_submodule_component_follows_its_parent_or_moves_inside_it(tmp_path, app, kernels):
+    bench = bench_of(tmp_path, app, file="ext/k é")
+    assert bench.resolve("kernels").bad is None
+    assert bench.describe("app", app.commits[1]).pins[0].component == "kernels"
+    revert = Patch(suspect="kernels", commit=kernels.commits[2], revert=True)
+    cases = [
+        (bench.build(app=app.commits[1]), "k2", 2),
+        (bench.build(app=app.commits[1], kernels=kernels.commits[1]), "k1", 1),
+        (bench.build(revert, app=app.commits[1]), "k1", 2),
+    ]
+    for built, text, number in cases:
+        assert inside(built) == f"{text}leaf0"
+        assert served(built, 'cat "$BISECT_KERNELS/n"') == text
+        assert built.env["BISECT_KERNELS_VERSION"] == kernels.commits[number]
+
+
+def test_a_written_pin_may_be_a_short_hash_or_a_tag(tmp_path, app, kernels):
+    bench = bench_of(tmp_path, app, file="deps", pattern=r"kernels@(\w+)")
+    versions = [bench.build(app=at).env["BISECT_KERNELS_VERSION"] for at in app.commits[:2]]
+    assert versions == [kernels.commits[0], kernels.commits[2]]
+    (move,) = (pin for pin in bench.describe("app", app.commits[1]).pins if pin.component)
+    assert [move.old, move.new] == versions
+    moved = bench.build(app=app.commits[1], kernels=kernels.commits[1])
+    assert served(moved, 'cat "$BISECT_KERNELS/n"') == "k1"
+    assert "nothing in deps" in bench.attempt(app=app.commits[2]).outcome.failure
+
+
+def test_a_submodule_is_taken_from_the_users_checkout_if_only_that_has_it(tmp_path, app, kernels):
+    (app.path / "ext").mkdir(exist_ok=True)
+    shutil.move(kernels.path, app.path / "ext" / "k é")
+    assert inside(bench_of(tmp_path, app).build(app=app.commits[1])) == "k2leaf0"
+
+
+def test_a_submodule_that_cannot_be_had_fails_the_build(tmp_path, app, kernels):
+    shutil.rmtree(kernels.path)
+    outcome = bench_of(tmp_path, app).attempt(app=app.commits[1]).outcome
+    assert outcome.status is BuildStatus.FAILED
+    assert "submodule ext/k é: no repository at" in outcome.failure
