@@ -124,11 +124,9 @@ def _workers(settings: Settings) -> Diagnosis:
     if unserved and EVERY_QUEUE not in served:
         advice = f"Start `bisector worker --queue {','.join(unserved)}` where the hardware is."
         return Diagnosis(Health.WARNING, f"{found}. A job waits for a queue that none has.", advice)
-    if dead := [worker.name for worker in workers if not worker.alive]:
+    if dead := ", ".join(worker.name for worker in workers if not worker.alive):
         advice = "Start `bisector worker` there again."
-        return Diagnosis(
-            Health.WARNING, f"{found}. Died in the last day: {', '.join(dead)}.", advice
-        )
+        return Diagnosis(Health.WARNING, f"{found}. Died in the last day: {dead}.", advice)
     return Diagnosis(Health.OK, found)
 
 

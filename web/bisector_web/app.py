@@ -11,7 +11,7 @@ from bisector.job.limits import MAX_ARCHIVE_BYTES, MIB
 from bisector.settings import Settings
 from bisector.store.store import Store
 from bisector.store.tokens import Tokens
-from bisector_web import api, api_docs, refusals
+from bisector_web import api, api_docs, dashboard, refusals
 from bisector_web.access import Guard
 from bisector_web.slack.bot import Bot
 from bisector_web.slack.settings import SlackSettings
@@ -46,6 +46,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.get("/healthz", tags=["service"])(health)
     app.include_router(api.router)
     api_docs.install(app)
+    dashboard.install(app)
     slack = SlackSettings()
     state.bot = Bot(app, slack) if slack.signing_secret or slack.app_token else None
     return app

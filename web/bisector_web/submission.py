@@ -12,7 +12,9 @@ from bisector.job.archive import pack, unpack
 from bisector.job.job import Job
 from bisector.job.limits import MAX_JOB_FILE_BYTES
 from bisector.job.loading import parse_job
+from bisector.job.problems import JobError, Problem
 from bisector.job.reading import read_text
+from bisector.records.errors import InputError
 from bisector.runner.ending import cancel_job
 from bisector.store.store import Store
 from bisector_web.revisions import Revisions, revised
@@ -101,15 +103,30 @@ def _received(
 ) -> tuple[Job, str]:
     """The job and its file's text, checked in a folder that holds only what was sent."""
     with TemporaryDirectory(prefix="bisector-upload-") as scratch:
-        folder = Path(scratch, "files")
+        folder = Path(scratch, "files").resolve()
         unpack(files, folder)
-        if isinstance(text, bytes):
-            Path(scratch, file_name).write_bytes(text)
-            text = read_text(Path(scratch, file_name), MAX_JOB_FILE_BYTES)
-        job = parse_job(
-            text, folder, file_name=file_name, find_fix=find_fix, origin=origin, uploaded=True
-        )
+        try:
+            if isinstance(text, bytes):
+                text = _decoded(text, Path(scratch, file_name))
+            job = parse_job(
+                text, folder, file_name=file_name, find_fix=find_fix, origin=origin, uploaded=True
+            )
+        except JobError as error:
+            # The scratch folder's name would mean nothing to the sender.
+            problems = [
+                Problem(key, message.replace(f"{folder}/", "").replace(str(folder), "the upload"))
+                for key, message in error.problems
+            ]
+            raise JobError(file_name, problems) from None
     return job, text
+
+
+def _decoded(data: bytes, file: Path) -> str:
+    file.write_bytes(data)
+    try:
+        return read_text(file, MAX_JOB_FILE_BYTES)
+    except InputError as error:
+        raise InputError(str(error).replace(str(file), file.name)) from None
 
 
 def _noted(source: str, revisions: Sequence[Revisions]) -> str:
