@@ -1,0 +1,1 @@
+"""Looking at a model without a search: `check`, `compare` and `reproduce`."""

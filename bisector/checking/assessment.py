@@ -1,0 +1,68 @@
+"""What `check` or `compare` found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+from bisector.checking.endpoint import Endpoint
+from bisector.checking.recording import Recording
+from bisector.protocols.request import sampling_of
+from bisector.records.errors import BisectorError
+from bisector.records.finding import Example
+from bisector.records.sample import Replies
+from bisector.records.symptom import Symptom, Tally
+
+
+class NotJudged(BisectorError):
+    """There are no replies to judge, which says nothing about their health."""
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    replies: tuple[Replies, ...]
+    protocol: str | None = None
+    model: str | None = None
+    sampling: dict[str, JsonValue] | None = None
+    """As sent. None for a file."""
+    max_tokens: int | None = None
+
+    @property
+    def samples(self) -> int:
+        return sum(len(replies.samples) for replies in self.replies)
+
+    @property
+    def refused(self) -> list[str]:
+        return [s.error or "" for replies in self.replies for s in replies.samples if s.refused]
+
+
+@dataclass(frozen=True)
+class Seen:
+    symptom: Symptom
+    bad: Tally
+    good: Tally | None
+    examples: tuple[Example, ...]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    bad: Side
+    """For `check`, the only one."""
+    good: Side | None
+    symptoms: tuple[Seen, ...]
+    shared: tuple[Seen, ...] = ()
+    """What both sides show, when neither is worse."""
+    detectable: float | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def healthy(self) -> bool:
+        return not self.symptoms
+
+
+def side_of(source: Endpoint | Recording, replies: Sequence[Replies]) -> Side:
+    if isinstance(source, Recording):
+        return Side(source.name, tuple(replies))
+    sent = sampling_of(source.probe), source.probe.max_tokens
+    return Side(source.name, tuple(replies), source.protocol, source.model, *sent)

@@ -1,0 +1,52 @@
+"""`check` on a job."""
+
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+from bisector.checking.assessment import Assessment, NotJudged, Side
+from bisector.checking.bench import open_bench
+from bisector.checking.check import Say, assessed
+from bisector.checking.looks import Look, looks_for
+from bisector.checking.targets import Asking, Target
+from bisector.checking.versions import named_stack
+from bisector.investigation.prompting import prompt_plan
+from bisector.job.job import Job
+from bisector.job.loading import load_job
+from bisector.job.models import ProtocolName
+from bisector.protocols.request import sampling_of
+from bisector.records.errors import InputError
+from bisector.records.symptom import Symptom
+
+
+def check_job(target: Target, asking: Asking, say: Say, cancel: threading.Event) -> Assessment:
+    """One start of the bad end."""
+    if target.protocol or target.model:
+        raise InputError(f"{target.written} gives the protocol and the model itself, in [serve].")
+    job = load_job(Path(target.written))
+    job = job.model_copy(update={"probe": job.probe | asking.probe})
+    asking = replace(
+        asking,
+        prompts=asking.prompts or job.prompts,
+        symptoms=asking.symptoms or job.oracle.symptoms,
+    )
+    if asking.symptoms == (Symptom.SCORE,):
+        raise InputError(f"A score needs a good end to go by. Try: bisector run {target.written}")
+    with open_bench(job, cancel) as bench:
+        stack = named_stack(bench)
+        say(f"Building and starting the bad end, {stack}\nLog: {bench.log.path}")
+        outcome = bench.trial(stack, _prompts_for(job, asking))
+    if outcome.failure is not None:
+        raise NotJudged(f"The bad end of {target.written} does not run: {outcome.failure}")
+    probe = job.probe_for(stack)
+    side = Side(f"the bad end of {target.written}", (outcome.replies,), job.serve.protocol)
+    if job.serve.protocol not in (ProtocolName.TRANSCRIPT, ProtocolName.EXIT_CODE):
+        side = replace(side, sampling=sampling_of(probe), max_tokens=probe.max_tokens)
+    return assessed(side, asking.symptoms)
+
+
+def _prompts_for(job: Job, asking: Asking) -> Look:
+    if job.serve.protocol in (ProtocolName.TRANSCRIPT, ProtocolName.EXIT_CODE):
+        return prompt_plan(job).looks[0]
+    chat = job.serve.protocol is ProtocolName.OPENAI_CHAT or "template" in job.probe
+    return tuple(prompt for look in looks_for(asking, chat=chat, top_up=False) for prompt in look)

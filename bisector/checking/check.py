@@ -1,0 +1,50 @@
+"""`check`: what is plainly broken in one set of replies."""
+
+from collections.abc import Callable, Sequence
+
+from bisector.checking.assessment import Assessment, NotJudged, Seen, Side, side_of
+from bisector.checking.endpoint import with_protocols
+from bisector.checking.looks import looks_for
+from bisector.checking.recording import Recording
+from bisector.checking.targets import Asking, Target, open_target
+from bisector.oracle.health import plainly_broken
+from bisector.records.errors import InputError
+from bisector.records.sample import Replies
+from bisector.records.symptom import Symptom
+
+Say = Callable[[str], None]
+
+
+def check_target(target: Target, asking: Asking, say: Say) -> Assessment:
+    source = open_target(target, asking)
+    if isinstance(source, Recording):
+        refuse_asking_of_files(asking)
+        return assessed(side_of(source, [source.replies]), asking.symptoms)
+    (endpoint,) = with_protocols(source)
+    replies: list[Replies] = []
+    for look in looks_for(asking, chat=endpoint.chat, top_up=False):
+        say(f"Asking {len(look):,} prompts of {endpoint.name}")
+        replies.append(endpoint.ask(look))
+        assessment = assessed(side_of(endpoint, replies), asking.symptoms)
+        if not assessment.healthy or replies[-1].crash:
+            break
+    return assessment
+
+
+def refuse_asking_of_files(asking: Asking) -> None:
+    if asking.prompts or asking.probe:
+        option = "prompts" if asking.prompts else next(iter(asking.probe)).replace("_", "-")
+        raise InputError(f"--{option} is for an endpoint, not for a file of replies. Leave it out.")
+
+
+def assessed(side: Side, symptoms: Sequence[Symptom]) -> Assessment:
+    samples = tuple(sample for replies in side.replies for sample in replies.samples)
+    one_life = side.replies[-1].model_copy(update={"samples": samples})
+    found = tuple(
+        Seen(broken.symptom, broken.tally, None, broken.examples)
+        for broken in plainly_broken(one_life, symptoms)
+    )
+    if not found and all(sample.error for sample in samples):
+        why = one_life.crash or next((sample.error for sample in samples), "it printed none")
+        raise NotJudged(f"{side.name} gave no reply to judge: {why}")
+    return Assessment(side, None, found)

@@ -1,0 +1,96 @@
+"""A server that is already running."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from bisector.job.models import Probe, ProtocolName
+from bisector.records.sample import Prompt, Replies
+from bisector.records.text import without_credentials
+from bisector.trial.endpoint import EndpointDown, sample_endpoint
+
+# Chat first: an instruct model rambles without its template, and a base model refuses chat.
+GUESSES = (ProtocolName.OPENAI_CHAT, ProtocolName.OPENAI_COMPLETIONS)
+_NAMED_BY_ROUTE = {
+    "/chat/completions": ProtocolName.OPENAI_CHAT,
+    "/v1/completions": ProtocolName.OPENAI_COMPLETIONS,
+    "/v2/models/": ProtocolName.TRITON,
+}
+_GREETING = Prompt(id="greeting", text="Hello", max_tokens=1)
+# A shorter key is a placeholder such as EMPTY, and hiding it would damage replies.
+SHORTEST_SECRET = 6
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str = field(repr=False)
+    probe: Probe
+    protocol: ProtocolName | None = None
+    model: str | None = None
+    key: str | None = field(default=None, repr=False)
+
+    @property
+    def name(self) -> str:
+        return self._hidden(without_credentials(self.url))
+
+    @property
+    def chat(self) -> bool:
+        return self.protocol is ProtocolName.OPENAI_CHAT or self.probe.template is not None
+
+    def ask(self, prompts: Sequence[Prompt]) -> Replies:
+        try:
+            replies = sample_endpoint(
+                self.url,
+                self.protocol or GUESSES[0],
+                prompts,
+                probe=self.probe,
+                model=self.model,
+                key=self.key,
+                cancel=threading.Event(),
+            )
+        except EndpointDown as down:
+            raise EndpointDown(self._hidden(str(down))) from None
+        samples = tuple(
+            sample.model_copy(
+                update={
+                    "text": self._hidden(sample.text),
+                    "reasoning": self._hidden(sample.reasoning),
+                    "error": sample.error and self._hidden(sample.error),
+                }
+            )
+            for sample in replies.samples
+        )
+        crash = replies.crash and self._hidden(replies.crash)
+        return replies.model_copy(update={"samples": samples, "crash": crash})
+
+    def speaks(self, protocol: ProtocolName) -> bool:
+        with suppress(EndpointDown):
+            replies = replace(self, protocol=protocol).ask([_GREETING])
+            # A server that dies of a greeting has understood it.
+            return bool(replies.crash) or any(sample.error is None for sample in replies.samples)
+        return False
+
+    def _hidden(self, text: str) -> str:
+        """Servers quote the key in their errors."""
+        key = (self.key or "").strip()
+        return text.replace(key, "[key]") if len(key) >= SHORTEST_SECRET else text
+
+
+def with_protocols(*endpoints: Endpoint) -> tuple[Endpoint, ...]:
+    """Fill in missing protocols: one for all if possible, to compare like with like."""
+    endpoints = tuple(replace(one, protocol=one.protocol or _routed(one.url)) for one in endpoints)
+    given = {one.protocol for one in endpoints}
+    guesses = GUESSES if given <= {None, GUESSES[0]} else GUESSES[::-1]
+    unknown = [one for one in endpoints if one.protocol is None]
+    for guess in guesses:
+        if all(one.speaks(guess) for one in unknown):
+            return tuple(replace(one, protocol=one.protocol or guess) for one in endpoints)
+    return tuple(
+        replace(one, protocol=one.protocol or next(filter(one.speaks, guesses), guesses[0]))
+        for one in endpoints
+    )
+
+
+def _routed(url: str) -> ProtocolName | None:
+    return next((protocol for route, protocol in _NAMED_BY_ROUTE.items() if route in url), None)
