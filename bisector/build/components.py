@@ -13,8 +13,9 @@ from bisector.build.mentions import mentions_in_source, version_variable
 from bisector.build.products import Product
 from bisector.build.tasks import CACHE_FORMAT, Task
 from bisector.build.workshop import BuildFailed, Cached, Workshop
-from bisector.build.worktrees import Finished, Worktree, take_worktree
+from bisector.build.worktrees import Finished, Worktree, take_only_worktree, take_worktree
 from bisector.history.clones import Source
+from bisector.history.git import GitError
 from bisector.history.waiting import locked
 from bisector.records.stack import Version
 
@@ -23,7 +24,11 @@ _PARTS = ("out", INSTALLED)
 
 def exported(shop: Workshop, name: str, version: Version, source: Source) -> Product:
     def make(folder: Path) -> Entry:
-        export(source, folder / "out", shop.histories.clones)
+        try:
+            export(source, folder / "out", shop.histories.clones)
+        except GitError as error:
+            shop.check_disk(str(error))
+            raise
         return survey(folder, _PARTS, shop.layout, shop.digests)
 
     tree = source.clone.git("rev-parse", f"{source.commit}^{{tree}}")
@@ -46,8 +51,8 @@ class ComponentBuild:
         values = {
             need.name: need.digest for need in task.needs if need.name in task.shop.job.settings
         }
-        pool = digest_of(source.clone.location.public, name, task.method, values, in_place)
-        self._pool = folder_name(name, pool)
+        self._way = digest_of(task.method, values, in_place)
+        self._pool = folder_name(name, digest_of(source.clone.location.public, self._way))
 
     def cached(self) -> Product:
         shop = self._shop
@@ -59,7 +64,7 @@ class ComponentBuild:
                 shop.note_hit(self._name)
             else:
                 with take_worktree(shop, self._pool) as worktree:
-                    worktree.prepare(self._source, wipe=shop.stack.clean)
+                    worktree.prepare(self._source, self._way, wipe=shop.stack.clean)
                     folder = clean if worktree.clean else among_leftovers
                     found = shop.make(folder, partial(self._build, worktree))
                     worktree.finish(self._key)
@@ -71,12 +76,19 @@ class ComponentBuild:
         shop = self._shop
         # Another job may have run anything in the checkout, so it does not count as built.
         key = digest_of(self._key, shop.job_id)
-        worktree = shop.until_done.enter_context(take_worktree(shop, self._pool, in_place_key=key))
+        if self._task.environment:
+            taking = take_worktree(shop, self._pool, in_place_key=key)
+        else:
+            # The build may point a Python that bisector does not manage at its checkout. With a
+            # second checkout, that pointer could lead a trial to the wrong commit.
+            only = folder_name(self._name, digest_of(self._source.clone.location.public))
+            taking = take_only_worktree(shop, only)
+        worktree = shop.until_done.enter_context(taking)
         finished = worktree.finished
         if finished and self._still_stands(worktree, finished, key):
             shop.note_hit(self._name)
         else:
-            worktree.prepare(self._source, wipe=shop.stack.clean)
+            worktree.prepare(self._source, self._way, wipe=shop.stack.clean)
             renew(worktree.folder / "out")
             remove(worktree.folder / INSTALLED)
             finished = worktree.finish(key, self._build(worktree, worktree.folder))

@@ -50,7 +50,8 @@ def project_of(component: Component) -> str:
 def environment_with(shop: Workshop, members: Sequence[Product], pins: list[str]) -> Environment:
     """`[python] requirements` and these products. `pins` hold what these may depend on."""
     maker = _Maker(shop, members, pins)
-    cached = shop.cached(OUTPUT_NAME, maker.key(), maker.make)
+    installs = bool(members or (shop.job.python and shop.job.python.requirements))
+    cached = shop.cached(OUTPUT_NAME, maker.key(), maker.make, is_output=installs)
     return Environment(cached.folder / "out", cached.entry.digest, cached.entry.packages)
 
 

@@ -130,15 +130,16 @@ class Workshop:
     def run(self, what: str, command: Command, timeout: float | None = None) -> None:
         self.say(what)
         finished = run(self.sandbox, command, self.log, timeout=timeout, cancel=self.cancel)
-        if finished.ok:
-            return
+        if not finished.ok:
+            self.check_disk(f"{what} {finished}")
+            raise BuildFailed(f"{what} {finished}")
+
+    def check_disk(self, failure: str) -> None:
+        """A full disk must not pass for a version that does not build."""
         free = shutil.disk_usage(self.layout.root).free
-        says_full = any(text in finished.tail for text in DISK_FULL)
+        says_full = any(text in failure for text in DISK_FULL)
         if free < (_LITTLE_SPACE if says_full else _NEXT_TO_NO_SPACE):
-            raise disk_full(
-                f"{free >> 20} MB are left in {self.layout.root}, and {what} {finished}"
-            )
-        raise BuildFailed(f"{what} {finished}")
+            raise disk_full(f"{free >> 20} MB are left in {self.layout.root}: {failure}")
 
     def command(self, script: str, cwd: Path, env: Mapping[str, str], *folders: Path) -> Command:
         return Command(script, cwd, env, self.folders(*folders))

@@ -14,7 +14,7 @@ from bisector.build.layout import remove, renew
 from bisector.build.workshop import Workshop
 from bisector.history.clones import Source
 from bisector.history.git import GitError
-from bisector.history.waiting import try_lock
+from bisector.history.waiting import locked, try_lock
 from bisector.records.record import Record
 from bisector.sandbox.orphans import reap_orphans
 
@@ -26,6 +26,7 @@ class Finished(Record):
     """The last build in a worktree. Without this record, the worktree is wiped before use."""
 
     key: str
+    way: str
     clean: bool
     entry: Entry | None = None
     """For `in_place`, as are the next two."""
@@ -39,6 +40,7 @@ class Worktree:
         self.src = folder / "src"
         self._record = folder / "finished.json"
         self._shop = shop
+        self._way = ""
         self.clean = False
         self.borrowed: tuple[Path, ...] = ()
 
@@ -56,26 +58,36 @@ class Worktree:
         except OSError:
             return 0.0
 
-    def prepare(self, source: Source, *, wipe: bool) -> None:
-        if self.finished is None and self.src.exists():
+    def prepare(self, source: Source, way: str, *, wipe: bool) -> None:
+        """What was built here in another way is wiped too."""
+        finished, self._way = self.finished, way
+        if finished is None and self.src.exists():
             # A build whose bisector was killed may still be writing here.
             reap_orphans(self._shop.settings)
-        self.clean = wipe or self.finished is None
+        self.clean = wipe or finished is None or finished.way != way
         self._record.unlink(missing_ok=True)
         if self.clean:
             renew(self.folder)
         try:
             self.borrowed = tuple(check_out(source, self.src, self._shop.histories.clones))
-        except GitError:
+        except GitError as error:
             if self.clean:
-                remove(self.folder)
+                try:
+                    self._shop.check_disk(str(error))
+                finally:
+                    remove(self.folder)
                 raise
-            self.prepare(source, wipe=True)
+            self.prepare(source, way, wipe=True)
 
     def finish(self, key: str, in_place: Entry | None = None) -> Finished:
         tracked = self.tracked() if in_place else ""
         finished = Finished(
-            key=key, clean=self.clean, entry=in_place, tracked=tracked, borrowed=self.borrowed
+            key=key,
+            way=self._way,
+            clean=self.clean,
+            entry=in_place,
+            tracked=tracked,
+            borrowed=self.borrowed,
         )
         write_whole(self._record, finished.model_dump_json())
         return finished
@@ -103,6 +115,14 @@ def take_worktree(shop: Workshop, pool: str, *, in_place_key: str = "") -> Itera
             finally:
                 lock.release()
             return
+
+
+@contextmanager
+def take_only_worktree(shop: Workshop, name: str) -> Iterator[Worktree]:
+    """Waits for it."""
+    folder = shop.hold.keep(shop.layout.worktrees / name)
+    with locked(shop.layout.lock_of(folder)):
+        yield Worktree(folder, shop)
 
 
 def _for_in_place(known: list[Worktree], key: str, *, clean: bool) -> list[Worktree]:

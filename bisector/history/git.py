@@ -23,6 +23,9 @@ _CONFIG = (
     "core.sparseCheckout=false",
     "fetch.recurseSubmodules=false",
     "gc.auto=0",
+    # A server that has sent nothing for five minutes has gone, and git would wait for ever.
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=300",
     "i18n.commitEncoding=UTF-8",
     "i18n.logOutputEncoding=UTF-8",
     "log.showSignature=false",

@@ -177,13 +177,29 @@ class TestInPlace:
                 assert served(built, self.IMPORT) == str(number)
 
     def test_the_checkout_is_held_for_the_trial(self, bench, repo):
+        cancel = threading.Event()
         with bench.holding(lib=repo.commits[0]) as held:
-            bench.build(lib=repo.commits[1])
+            threading.Timer(0.3, cancel.set).start()
+            with pytest.raises(Cancelled):
+                bench.build(lib=repo.commits[1], cancel=cancel)
             assert served(held, 'cat "$BISECT_LIB/n"') == "0"
 
-    def test_both_ends_are_built_once_for_their_builds_and_their_trials(self, bench, repo):
+    def test_a_pointer_that_the_build_keeps_elsewhere_is_never_stale(self, tmp_path, repo):
+        build = f'ln -sfn "$BISECT_SRC" "{tmp_path}/installed"'
+        bench = bench_of(tmp_path, repo, build, in_place=True)
+        for number, builds in ((0, ["lib"]), (3, ["lib"]), (0, ["lib"]), (0, [])):
+            assert ran(bench.build(lib=repo.commits[number], clean=True)) == builds
+            assert (tmp_path / "installed" / "n").read_text() == str(number)
+
+    def test_with_an_environment_several_versions_stand_at_once(self, tmp_path, bench, repo):
+        python = {"interpreter": sys.executable}
+        bench = Bench(tmp_path, components=bench.job.components, python=python)
         builds = [ran(bench.build(lib=repo.commits[n], clean=True)) for n in (0, 3, 0, 3)]
         assert builds == [["lib"], ["lib"], [], []]
+        with bench.holding(lib=repo.commits[0]) as held:
+            for number in (1, 2):
+                bench.build(lib=repo.commits[number])
+            assert served(held, 'cat "$BISECT_LIB/n"') == "0"
 
     def test_it_is_built_again_for_another_job_or_after_an_edit(self, tmp_path, bench, repo):
         served(bench.build(lib=repo.commits[0]), 'echo edited > "$BISECT_LIB/n"')
