@@ -1,6 +1,6 @@
 """Every protocol, by its name in a job file."""
 
-from bisector.job.models import ProtocolName
+from bisector.job.models import ProtocolName, Serve
 from bisector.protocols import command, exit_code, transcript
 from bisector.protocols.http import Http
 from bisector.protocols.openai_chat import Chat
@@ -20,3 +20,8 @@ PROTOCOLS: dict[ProtocolName, Talk] = {
     ProtocolName.TRANSCRIPT: transcript.talk,
     ProtocolName.EXIT_CODE: exit_code.talk,
 }
+
+
+def has_server(serve: Serve) -> bool:
+    """Whether the command stays up and answers on a port."""
+    return isinstance(PROTOCOLS[serve.protocol], Served)

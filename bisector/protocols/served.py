@@ -81,7 +81,7 @@ async def _talk(client: Client, stage: Stage, process: Process, collection: Coll
 
 async def _until_ready(client: Client, stage: Stage, process: Process) -> None:
     began = diagnosed = time.monotonic()
-    found = "no answer"
+    found, unreachable = "no answer", None
     while (waited := time.monotonic() - began) < stage.serve.start_timeout:
         try:
             answer = await client.look(min(_POLL_TIMEOUT, stage.serve.start_timeout - waited))
@@ -89,9 +89,10 @@ async def _until_ready(client: Client, stage: Stage, process: Process) -> None:
             pass
         except httpx.HTTPError as error:
             found = "no connection" if isinstance(error, httpx.ConnectError) else describe(error)
+            if unreachable:
+                raise Broken(unreachable) from None
             if time.monotonic() > diagnosed + _DIAGNOSE_EVERY:
-                if reason := await asyncio.to_thread(process.why_unreachable, stage.port):
-                    raise Broken(reason) from None
+                unreachable = await asyncio.to_thread(process.why_unreachable, stage.port)
                 diagnosed = time.monotonic()
         else:
             if answer.status == 200 or (client.dialect.ready is None and answer.status != 503):
@@ -102,4 +103,5 @@ async def _until_ready(client: Client, stage: Stage, process: Process) -> None:
         f"the server was not ready within {stage.serve.start_timeout:g} s ([serve] start_timeout):"
         f" GET {client.dialect.ready or '/'} on $BISECT_PORT got {found}"
     )
-    raise Broken(quoting(failure, process.tail()))
+    unreachable = await asyncio.to_thread(process.why_unreachable, stage.port)
+    raise Broken(quoting(unreachable or failure, process.tail()))

@@ -63,7 +63,8 @@ def end(find: Callable[[], set[psutil.Process]]) -> None:
     kill_at = time.monotonic() + GRACE
     while (found := _running(find())) and time.monotonic() < kill_at + _KILL_WAIT:
         asking = time.monotonic() < kill_at
-        for process in found:
+        # Parents first, so that a server shuts down and does not mourn its workers.
+        for process in sorted(found, key=lambda process: process.pid):
             with suppress(psutil.Error):
                 process.send_signal(signal.SIGTERM if asking else signal.SIGKILL)
         _await_end(found, kill_at if asking else time.monotonic() + GRACE)
@@ -79,6 +80,15 @@ def is_running(process: psutil.Process) -> bool:
         return not dead and process.is_running()
     except psutil.NoSuchProcess:
         return False
+
+
+def has_died(owner: int, *, before: float) -> bool:
+    """Whether the process that had this id at the time `before` is gone."""
+    if not psutil.pid_exists(owner):
+        return True
+    process = psutil.Process(owner)
+    # A second's slack: start times are derived from the boot time, which moves with the clock.
+    return not is_running(process) or process.create_time() > before + 1
 
 
 def _running(processes: Iterable[psutil.Process]) -> list[psutil.Process]:

@@ -8,8 +8,8 @@ from bisector.job.job import Job
 from bisector.oracle.stopping import is_decided
 from bisector.protocols.collection import Collection
 from bisector.protocols.failures import Broken, Crashed
-from bisector.protocols.registry import PROTOCOLS
-from bisector.protocols.served import Served, death
+from bisector.protocols.registry import PROTOCOLS, has_server
+from bisector.protocols.served import death
 from bisector.records.action import RunTrial
 from bisector.records.fact import TrialOutcome
 from bisector.records.sample import Replies
@@ -67,13 +67,13 @@ def run_trial(
 def _score(job: Job, action: RunTrial, stage: Stage, scores: list[float]) -> None:
     if job.oracle.command is None or not action.score_runs:
         return
-    if not isinstance(PROTOCOLS[job.serve.protocol], Served):
+    if not has_server(job.serve):
         # There is no server to score, and the scorer may need the device.
         stage.stop()
     rule = action.stop if action.stop and action.stop.criterion.symptom is Symptom.SCORE else None
     for _ in range(action.score_runs):
         try:
-            number = score(stage, job.oracle.command, 3600)
+            number = score(stage, job.oracle.command, job.oracle.timeout)
         except Broken:
             _check_server(stage, wait=_DYING)
             raise

@@ -9,6 +9,7 @@ from dataclasses import replace
 from bisector.build.stack import BuiltStack
 from bisector.job.job import Job
 from bisector.protocols.failures import Broken
+from bisector.protocols.registry import has_server
 from bisector.records.errors import BisectorError, Cancelled
 from bisector.records.stack import Stack
 from bisector.sandbox.command import Command
@@ -127,7 +128,7 @@ def open_stage(
             env | {name: str(port) for name, port in ports.items()},
             folders=built.folders,
             ports=tuple(ports.values()),
-            detaches=job.serve.stop is not None,
+            detaches=job.serve.stop is not None and has_server(job.serve),
             locks=tuple(locks.descriptors),
         )
         stage = Stage(

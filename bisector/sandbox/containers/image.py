@@ -1,0 +1,101 @@
+"""Getting the image that a job names, or building it from its Dockerfile."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from docker import APIClient
+from docker.errors import DockerException, NotFound
+
+from bisector.records.errors import Cancelled
+from bisector.sandbox.containers.engine import explained
+from bisector.sandbox.log import Log
+from bisector.sandbox.process import TICK
+
+# What the engine gives a container whose image sets no PATH.
+_DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_built: dict[tuple[str, Path, bytes], str] = {}
+
+
+@dataclass(frozen=True)
+class Image:
+    digest: str
+    path: str
+
+
+def pulled(api: APIClient, name: str, log: Log | None, cancel: threading.Event) -> Image:
+    """One that is here is not pulled again, so that a tag does not move during a job."""
+    with explained(f"get the image {name}"):
+        with suppress(NotFound):
+            return _inspected(api, name)
+        _follow(lambda: api.pull(name, stream=True, decode=True), log, cancel)
+        return _inspected(api, name)
+
+
+def built(
+    api: APIClient, dockerfile: Path, job: str, log: Log | None, cancel: threading.Event
+) -> Image:
+    """Its folder is the context. Sending that takes long, so it is done once for a job."""
+    with explained(f"build {dockerfile}"):
+        key = (job, dockerfile, dockerfile.read_bytes())
+        if key in _built:
+            with suppress(NotFound):
+                return _inspected(api, _built[key])
+        tag = f"bisector:{hashlib.sha256(os.fsencode(dockerfile) + key[2]).hexdigest()[:16]}"
+        context = str(dockerfile.parent)
+        _follow(
+            lambda: api.build(
+                context, tag, dockerfile=dockerfile.name, rm=True, forcerm=True, decode=True
+            ),
+            log,
+            cancel,
+        )
+        image = _inspected(api, tag)
+        _built[key] = image.digest
+        return image
+
+
+def _inspected(api: APIClient, name: str) -> Image:
+    found = api.inspect_image(name)
+    env = dict(entry.partition("=")[::2] for entry in (found.get("Config") or {}).get("Env") or ())
+    return Image(found["Id"], env.get("PATH", _DEFAULT_PATH))
+
+
+def _follow(
+    begin: Callable[[], Iterable[dict[str, Any]]], log: Log | None, cancel: threading.Event
+) -> None:
+    """In a thread, since the engine can be silent for minutes and a cancel cannot wait."""
+    outcome: Future[None] = Future()
+
+    def read() -> None:
+        try:
+            for event in begin():
+                if cancel.is_set():
+                    break
+                _report(event, log)
+            outcome.set_result(None)
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    while not cancel.is_set() and not wait([outcome], TICK).done:
+        pass
+    if cancel.is_set():
+        raise Cancelled
+    outcome.result()
+
+
+def _report(event: dict[str, Any], log: Log | None) -> None:
+    # A failure comes as an event, under the status 200.
+    if failure := (event.get("errorDetail") or {}).get("message") or event.get("error"):
+        raise DockerException(failure)
+    if log is not None and "stream" in event:
+        log.write(event["stream"])
+    elif log is not None and "status" in event and not event.get("progressDetail"):
+        log.write(f"{event.get('id', '')} {event['status']}\n".lstrip())
