@@ -1,0 +1,104 @@
+import json
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from tests.support.jobs import BUILD, engine_command, fault, steady_job, write_job
+from tests.support.repos import linear
+
+
+@contextmanager
+def reproduced(*arguments, cwd=None):
+    """Gives what the stack replies, and sees that Ctrl-C ends it."""
+    command = [sys.executable, "-m", "bisector", "reproduce", *map(str, arguments)]
+    with subprocess.Popen(command, cwd=cwd, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            route = f"{process.stdout.readline().strip()}/v1/completions"
+            yield httpx.post(route, json={"prompt": "Hi"}).json()["choices"][0]["text"]
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
+    with pytest.raises(httpx.ConnectError):
+        httpx.get(route)
+
+
+def test_the_commands_of_a_report_serve_its_stacks(cli, tmp_path):
+    job = steady_job(tmp_path, commits=4, culprit=3)
+    printed = cli("run", job.file, "--markdown", tmp_path / "report.md").out
+    here = re.search(r"bisector reproduce (.*)", printed)[1]
+    anywhere = re.search(
+        rf"bisector reproduce (job.toml .*{job.culprit}.*)", (tmp_path / "report.md").read_text()
+    )[1]
+
+    for words in (here, anywhere):
+        with reproduced(*shlex.split(words), cwd=job.file.parent) as reply:
+            assert reply.startswith("!!!")
+    with reproduced(job.file, "--revert", f"runtime={job.culprit[:8]}") as reply:
+        assert "!" not in reply
+
+
+@pytest.fixture
+def command_job(tmp_path):
+    repo = linear(tmp_path / "runtime", 4, {3: fault("gibberish")})
+    runtime = {"repo": str(repo.path), "good": repo.commits[0], "bad": "main", "build": BUILD}
+    command = f'FAULTS="$BISECT_FLAG" {engine_command("command", "$BISECT_RUNTIME")}'
+    tables = {
+        "components": {"runtime": runtime},
+        "settings": {"flag": {"good": "none", "bad": "encoding"}},
+        "serve": {"protocol": "command", "command": command},
+    }
+    return write_job(tmp_path / "job", tables)
+
+
+@pytest.mark.parametrize(
+    ("words", "marks"),
+    [
+        ([], "!"),
+        (["runtime=main~2"], "Ġ"),
+        (["runtime=main~2", "flag=none"], ""),
+        (["runtime=main~2", "flag=none", "--cherry-pick", "runtime=main~1"], "!"),
+    ],
+)
+def test_what_is_not_named_is_at_its_bad_end(cli, command_job, words, marks):
+    ran = cli("reproduce", command_job, *words)
+    text = json.loads(ran.out.splitlines()[0])["text"]
+
+    assert ran.code == 0
+    assert set(text) & set("!Ġ") == set(marks)
+
+
+def test_the_printed_shell_lines_start_the_stack(cli, command_job):
+    script = re.search(r"^\(\n.*^\)$", cli("reproduce", command_job).err, re.M | re.S)[0]
+    request = '{"id": 1, "prompt": "Hi"}\n'
+    done = subprocess.run(["bash", "-c", script], input=request, capture_output=True, text=True)
+
+    assert json.loads(done.stdout)["text"].startswith("!!!")
+
+
+@pytest.mark.parametrize(
+    ("word", "advice"),
+    [
+        ("runtme=main", 'Did you mean "runtime"'),
+        ("runtime", "NAME=VERSION"),
+        ("runtime=nowhere", 'no revision "nowhere"'),
+        ("flag=other", '"none", "encoding"'),
+    ],
+)
+def test_a_version_that_the_job_does_not_have_is_refused(cli, command_job, word, advice):
+    ran = cli("reproduce", command_job, word)
+
+    assert ran.code == 2
+    assert advice in ran.err
+
+
+def test_an_unknown_job_is_refused(cli):
+    ran = cli("reproduce", "0123456789ab", "trial-1")
+
+    assert ran.code == 2
+    assert "No job has the id" in ran.err
