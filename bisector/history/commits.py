@@ -36,7 +36,7 @@ def first_parents(clone: Clone, old: str | None, new: str, paths: Sequence[str] 
         dates.insert(0, int(clone.git("show", "--no-patch", "--format=%ct", start)))
     off_path: frozenset[int] = frozenset()
     if paths:
-        touching = set(clone.git(*walk, "--", *paths).split())
+        touching = set(clone.git(*walk, "--", *(path.lstrip("/") or "." for path in paths)).split())
         off_path = frozenset(i for i, commit in enumerate(ids) if i and commit not in touching)
     return History(ids=tuple(ids), dates=tuple(dates), off_path=off_path)
 

@@ -32,7 +32,7 @@ class Location:
         """None unless the repository is on this machine."""
         if self.address.startswith("file://"):
             return Path(unquote(urlsplit(self.address).path))
-        return Path(self.address) if self.address.startswith("/") else None
+        return None if _HOST_AND_PATH.fullmatch(self.address) else Path(self.address)
 
     def of_submodule(self, url: str) -> "Location":
         """As git reads `.gitmodules`. On the same host, this repository's credentials hold."""
