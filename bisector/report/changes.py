@@ -66,15 +66,14 @@ def changes_of(subject: Subject, finding: Finding) -> Changes:
 
 
 def _site(subject: Subject, finding: Finding, described: list[Described]) -> Site | None:
-    evidence = finding.evidence
-    if evidence.commit:
-        return site_of(evidence.commit.origin)
-    own = [fact for fact in described if fact.action.suspect == finding.suspect]
-    version = evidence.bad_stack.versions.get(finding.suspect) if evidence.bad_stack else None
-    if version and version.submodules:
-        path = version.submodules[-1][0]
-        pins = (pin for fact in own for pin in fact.commit.pins if pin.submodule == path)
-        return site_of(next((pin.repo for pin in pins), None))
+    if commit := finding.evidence.commit:
+        return site_of(commit.origin)
+    name, _, submodule = finding.suspect.partition("/")
+    own = [fact for fact in described if fact.action.suspect == name]
+    if submodule:
+        pins = (pin for fact in own for pin in fact.commit.pins if pin.submodule)
+        repos = (pin.repo for pin in pins if f"/{submodule}".endswith(f"/{pin.submodule}"))
+        return site_of(next(repos, None))
     component = subject.job.components.get(finding.suspect)
     origins = (fact.commit.origin for fact in own if fact.action.repo is None)
     return site_of(next(origins, component.repo if component else None))

@@ -53,7 +53,7 @@ def joined(pieces: tuple[Piece, ...]) -> str:
 
 def log_excerpt(log: str, most: int) -> str:
     """A log's start says what ran, and its end how that went: keep a quarter and three."""
-    log = without_credentials(log).replace("\r\n", "\n")
+    log = without_credentials(log).replace("\r\n", "\n").replace("\r", "\n")
     if len(log) <= most:
         return log
     head, tail = log[: most // 4], log[most // 4 - most :]

@@ -64,7 +64,7 @@ class Site:
     def compare(self, old: str, new: str) -> Link | None:
         if self.forge.compare is None:
             return None
-        return Link("the changes between them", self._page(self.forge.compare, old, new))
+        return Link("what changed after it", self._page(self.forge.compare, old, new))
 
     def request(self, message: str) -> Link | None:
         found = re.search(self.forge.request_in_message, message, re.MULTILINE | re.ASCII)

@@ -28,22 +28,21 @@ def values_of(good: Sequence[float], bad: Sequence[float]) -> Values | None:
     pairs = list(zip_longest(good, bad))
     if not pairs:
         return None
-    worst = heapq.nlargest(MOST_ROWS, range(len(pairs)), key=lambda i: _distance(*pairs[i]))
+    differing = [i for i, (one, other) in enumerate(pairs) if repr(one) != repr(other)]
+    among = differing if differing and len(pairs) > MOST_ROWS else range(len(pairs))
+    worst = heapq.nlargest(MOST_ROWS, among, key=lambda i: _distance(*pairs[i]))
     rows = tuple(
         ValueRow(i, _number(pairs[i][0]), _number(pairs[i][1]), _difference(*pairs[i]))
         for i in sorted(worst)
     )
-    if len(rows) == len(pairs):
-        return Values(rows, "All values")
-    return Values(rows, f"The {len(rows)} worst of {len(pairs):,} values")
+    caption = f"{len(differing):,} of {len(pairs):,} differ" if good else f"{len(pairs):,} values"
+    return Values(rows, caption if len(rows) == len(among) else f"{caption}; the {len(rows)} worst")
 
 
 def _distance(good: float | None, bad: float | None) -> tuple[bool, float]:
     """Values that stopped being finite come first, then missing ones, then the furthest off."""
     if good is None or bad is None:
         return bad is not None and not math.isfinite(bad), math.inf
-    if repr(good) == repr(bad):
-        return False, 0.0
     return (False, abs(bad - good)) if math.isfinite(bad - good) else (True, math.inf)
 
 

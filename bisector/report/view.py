@@ -40,6 +40,8 @@ class FindingView:
     caveats: tuple[str, ...]
     exhibits: tuple[Exhibit, ...]
     chart: Chart | None
+    swaps: tuple[Swap, ...]
+    """Empty if an earlier finding shows the same ones."""
     reproductions: tuple[Reproduction, ...]
     """The stack with the symptom comes first."""
 
@@ -65,8 +67,9 @@ class Report:
     findings: tuple[FindingView, ...]
     ends: tuple[EndsView, ...]
     quotes: tuple[tuple[str, Entry | None], ...]
+    swaps: tuple[Swap, ...]
     reproductions: tuple[Reproduction, ...]
-    """For a verdict without findings."""
+    """With `swaps`, for a verdict without findings."""
     question: tuple[SuspectEnds, ...]
     ledger: Ledger
 
@@ -86,6 +89,7 @@ def report_of(subject: Subject) -> Report:
         findings=tuple(_finding(subject, finding, ledger) for finding in result.findings),
         ends=tuple(map(_ends, result.ends)),
         quotes=quotes,
+        swaps=() if result.findings else result.swaps,
         reproductions=() if result.findings else _most_telling(subject, ledger, quotes),
         question=question_of(subject.job, subject.facts),
         ledger=ledger,
@@ -100,6 +104,7 @@ def _finding(subject: Subject, finding: Finding, ledger: Ledger) -> FindingView:
     evidence, find_fix = finding.evidence, subject.result.find_fix
     titles = ("After", "Before") if find_fix else ("Before", "After")
     stacks = {"with": evidence.bad_stack, "without": evidence.good_stack}
+    owner = next(one for one in subject.result.findings if one.evidence.swaps == evidence.swaps)
     ordered = finding.kind in (Kind.COMMIT, Kind.RELEASE) or evidence.length > 1
     return FindingView(
         finding=finding,
@@ -113,6 +118,7 @@ def _finding(subject: Subject, finding: Finding, ledger: Ledger) -> FindingView:
             for example in evidence.examples
         ),
         chart=chart_of(evidence, find_fix=find_fix) if ordered else None,
+        swaps=evidence.swaps if owner is finding else (),
         reproductions=tuple(
             _reproduction(
                 subject, f"the stack {side} the symptom", stack, ledger.last_trial_of(stack)

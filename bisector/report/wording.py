@@ -30,7 +30,7 @@ VERDICT_MEANINGS = {
     Verdict.RANGE: "The evidence does not single out one change.",
     Verdict.NO_REGRESSION: "No symptom separates the two ends, so no change is named.",
     Verdict.ENVIRONMENT: "The machine is at fault, so no change is named.",
-    Verdict.INCONCLUSIVE: "The job ended without an answer. Nothing below is a verdict.",
+    Verdict.INCONCLUSIVE: "The job ended before it had the whole answer.",
 }
 _DOING = {
     Phase.CONFIRM: "Comparing the two ends",
@@ -84,7 +84,13 @@ def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     if not minutes:
         return f"{rest} s"
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+    if minutes < 60:
+        return f"{minutes} min {rest} s".removesuffix(" 0 s")
+    return f"{minutes // 60} h {minutes % 60} min".removesuffix(" 0 min")
+
+
+def estimate(seconds: float) -> str:
+    return duration(round(seconds / 60) * 60) if seconds > 90 else f"{max(round(seconds), 1)} s"
 
 
 def age(seconds: float) -> str:
@@ -94,15 +100,16 @@ def age(seconds: float) -> str:
 
 def progress_line(progress: Progress) -> str:
     line = _DOING[progress.phase]
-    if progress.symptom and progress.suspect:
-        line += f" ({progress.symptom}, {progress.suspect})"
+    if progress.symptom and progress.suspect and progress.phase in (Phase.NARROW, Phase.VERIFY):
+        line += f" {progress.symptom} in {progress.suspect}"
     if progress.candidates is not None and progress.total:
         line += f": {progress.candidates:,} of {count(progress.total, 'candidate')} left"
     return line
 
 
 def short(version: str, kind: Kind) -> str:
-    return version[:10] if kind is Kind.COMMIT else version or '""'
+    """On a chart, suspects that move together share one label, which is short already."""
+    return version[:10] if kind is Kind.COMMIT and version.isalnum() else version or '""'
 
 
 def shortened(text: str, most: int) -> str:

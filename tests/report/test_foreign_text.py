@@ -33,7 +33,8 @@ def test_in_html(text):
     html = render_html(subjects.holding(text)).encode().decode()
     page = Page(html)
     assert (page.shape, page.links) == (HARMLESS_HTML.shape, HARMLESS_HTML.links)
-    assert page.inside("h1") == page.inside("log")[:1] == [printable(text)]
+    assert page.inside("h1") == [printable(text)]
+    assert page.inside("log")[0] == printable(text.replace("\r", "\n"))
     assert not CONTROL.search(html)
 
 

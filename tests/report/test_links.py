@@ -2,7 +2,6 @@ import pytest
 
 from bisector.records.action import Describe
 from bisector.records.fact import Described, PinMove
-from bisector.records.stack import Stack, Version
 from bisector.report.changes import changes_of
 from bisector.report.links import site_of
 from tests.report import subjects
@@ -68,7 +67,6 @@ def test_candidates_inside_a_submodule_link_to_the_submodules_repository():
         action=Describe(id="bump", suspect="runtime", commit=subjects.commit_id(9)),
         commit=subjects.commit_of(9, pins=[pin]),
     )
-    inside = Version(kind="commit", id=subjects.commit_id(9), submodules=[("deps/tvm", "2")])
-    finding = subjects.unnamed(70, 71, bad_stack=Stack(versions={"runtime": inside}))
+    finding = subjects.unnamed(70, 71).model_copy(update={"suspect": "runtime/deps/tvm"})
     changes = changes_of(subjects.subject_of("range", "", facts=[bump]), finding)
     assert changes.candidates[0].url == f"{pin.repo}/commit/{subjects.commit_id(70)}"

@@ -32,7 +32,8 @@ def show_action(request: Request, store: TheStore, job_id: str, action_id: str) 
     log = store.logs.read(job_id, action_id)
     if not (activity or fact or log.text):
         raise HTTPException(HTTPStatus.NOT_FOUND, f"Job {job_id} has no log of {action_id}.")
-    ledger = ledger_of(*load_outlines(store, job_id))
+    result = store.jobs.result(job_id)
+    ledger = ledger_of(*load_outlines(store, job_id), result.findings if result else ())
     samples = fact.outcome.replies.samples if isinstance(fact, Tried) else ()
     return page(
         request,

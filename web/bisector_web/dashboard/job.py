@@ -39,7 +39,6 @@ def show_job(request: Request, store: TheStore, job_id: str) -> Response:
     return page(
         request,
         "running.html",
-        HTTPStatus.OK,
         suspects=question_of(store.jobs.job(job_id), facts),
         entries=ledger_of(facts, samples),
         **_progress(store, stored),
@@ -51,7 +50,7 @@ def poll_progress(request: Request, store: TheStore, job_id: str) -> Response:
     stored = store.jobs.get(job_id)
     if stored.state.ended:
         return load_again()
-    return page(request, "progress.html", HTTPStatus.OK, **_progress(store, stored))
+    return page(request, "progress.html", **_progress(store, stored))
 
 
 @router.get("/ledger")

@@ -1,10 +1,11 @@
 """The list of jobs."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import BeforeValidator
 
 from bisector.records.result import Verdict
 from bisector.store.rows import JobState
@@ -13,6 +14,8 @@ from bisector_web.dashboard.pages import PageRoute, TheStore, page, see_other
 PAGE_SIZE = 50
 # Each word is a condition, and SQLite takes no more than 1,000.
 LONGEST_SEARCH = 200
+# A form sends "Any state" as an empty value.
+_ANY = BeforeValidator(lambda value: value or None)
 
 router = APIRouter(route_class=PageRoute)
 
@@ -22,8 +25,8 @@ def list_jobs(
     request: Request,
     store: TheStore,
     q: Annotated[str, Query(max_length=LONGEST_SEARCH)] = "",
-    state: JobState | Literal[""] = "",
-    verdict: Verdict | Literal[""] = "",
+    state: Annotated[JobState | None, _ANY] = None,
+    verdict: Annotated[Verdict | None, _ANY] = None,
     mine: bool = False,
     number: Annotated[int, Query(alias="page", ge=1)] = 1,
 ) -> Response:

@@ -50,7 +50,7 @@ def _store(request: Request) -> Store:
 TheStore = Annotated[Store, Depends(_store)]
 
 
-def page(request: Request, template: str, status: int = 200, **context: object) -> Response:
+def page(request: Request, template: str, status: int = 200, /, **context: object) -> Response:
     token = request.cookies.get(COOKIE)
     shared = {
         "caller_name": getattr(request.state, "caller", None),

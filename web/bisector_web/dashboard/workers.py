@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from bisector.store.rows import Activity
 from bisector_web.dashboard.pages import PageRoute, TheStore, page
+from bisector_workers.placing import EVERY_QUEUE
 
 router = APIRouter(route_class=PageRoute)
 
@@ -23,12 +24,14 @@ class Queue:
 def list_workers(request: Request, store: TheStore) -> Response:
     workers, activities = store.workers.all(), store.actions.activities()
     alive = [worker for worker in workers if worker.alive]
-    names = {name for worker in workers for name in worker.queues}
+    names = {name for worker in workers for name in worker.queues} - {EVERY_QUEUE}
     names |= {activity.queue for activity in activities if activity.queue}
     queues = [
         Queue(
             name=name,
-            workers=sum(name is None or name in worker.queues for worker in alive),
+            workers=sum(
+                not name or not {name, EVERY_QUEUE}.isdisjoint(worker.queues) for worker in alive
+            ),
             running=sum(one.queue == name and one.worker is not None for one in activities),
             waiting=tuple(one for one in activities if one.queue == name and one.worker is None),
         )
