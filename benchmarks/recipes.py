@@ -51,6 +51,19 @@ REGRESSIONS = {
     ),
 }
 ROPE_BASES = {"llama-same": None, "llama-rope": WRONG_ROPE_BASE}
+# The recipe's build is replaced by a link to the installed server, so any repository will do.
+PREBUILT_LLAMA = """
+recipe = "llama-cpp"
+artifacts.model = {{ good = "right.gguf", bad = "wrong.gguf" }}
+settings.server.pin = {server}
+serve.protocol = "openai-chat"
+
+[components.llama-cpp]
+repo = {root}
+pin = "HEAD"
+needs = ["server"]
+build = 'ln -s "$BISECT_SERVER" "$BISECT_OUT/llama-server"'
+"""
 
 
 def bisector(options, name, *arguments):
@@ -77,14 +90,18 @@ def bisect(options, name):
     for old, new in case.edits.items():
         text = text.replace(old, new)
     (folder / "job.toml").write_text(text)
-    result = bisector(options, name, "run", folder / "job.toml", "--fresh", *case.flags)
+    return finding(options, name, (case.suspect, case.culprit), folder / "job.toml", *case.flags)
+
+
+def finding(options, name, known, *arguments):
+    result = bisector(options, name, "run", "--fresh", *arguments)
     findings = result["findings"]
     named = [(each["suspect"], each["culprit"]) for each in findings]
     found = ", ".join(
         f"{each['suspect']} {each['culprit']} ({each['symptom']})" for each in findings
     )
     cost = "{builds} builds, {trials} trials, {samples} samples".format(**result["cost"])
-    right = result["verdict"] == "culprit" and named == [(case.suspect, case.culprit)]
+    right = result["verdict"] == "culprit" and named == [known]
     return right, f"{result['verdict']}: {found}; {cost}"
 
 
@@ -124,10 +141,27 @@ def is_ready(url):
         return False
 
 
-def compare(options, name):
-    python, file, base = reference_python(options), options.out / f"{name}.gguf", ROPE_BASES[name]
-    wrong = ["--rope-base", str(base)] if base else []
+def write_gguf(python, file, rope_base):
+    wrong = ["--rope-base", str(rope_base)] if rope_base else []
     subprocess.run([python, ROOT / "benchmarks/recipes_gguf.py", MODEL, file, *wrong], check=True)
+    return file
+
+
+def bisect_gguf(options, name):
+    folder, python = options.out / name, reference_python(options)
+    folder.mkdir(exist_ok=True)
+    write_gguf(python, folder / "right.gguf", None)
+    write_gguf(python, folder / "wrong.gguf", WRONG_ROPE_BASE)
+    server = json.dumps(shutil.which(options.llama_server))
+    (folder / "job.toml").write_text(
+        PREBUILT_LLAMA.format(root=json.dumps(str(ROOT)), server=server)
+    )
+    return finding(options, name, ("model", "wrong.gguf"), folder / "job.toml")
+
+
+def compare(options, name):
+    python, base = reference_python(options), ROPE_BASES[name]
+    file = write_gguf(python, options.out / f"{name}.gguf", base)
     reference = (python, ROOT / "recipes/transformers/server.py", MODEL)
     with (
         served(options.out / "reference.log", *reference) as good,
@@ -142,7 +176,9 @@ def compare(options, name):
 
 
 def main():
-    names = [*REGRESSIONS, *ROPE_BASES]
+    cases = dict.fromkeys(REGRESSIONS, bisect) | dict.fromkeys(ROPE_BASES, compare)
+    cases["llama-recipe"] = bisect_gguf
+    names = list(cases)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"default: {' '.join(names)}")
     parser.add_argument("--python", default=sys.executable, help="a Python that has torch")
@@ -157,7 +193,7 @@ def main():
     all_right = True
     for name in options.cases or names:
         began = time.monotonic()
-        right, answer = (bisect if name in REGRESSIONS else compare)(options, name)
+        right, answer = cases[name](options, name)
         seconds = time.monotonic() - began
         print(f"| `{name}` | {'yes' if right else 'NO'} | {answer} | {seconds:.0f} |", flush=True)
         all_right &= right

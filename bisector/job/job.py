@@ -85,7 +85,7 @@ class Job(JobFile):
 def filled(value: JsonValue, values: Mapping[str, Value]) -> JsonValue:
     """Put each setting's value in place of `{ setting = "name" }`."""
     match value:
-        case {"setting": str(name)} if len(value) == 1:
+        case {"setting": str(name), **others} if not others:
             return values[name]
         case dict():
             return {key: filled(item, values) for key, item in value.items()}

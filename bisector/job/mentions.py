@@ -13,9 +13,10 @@ _SHELL_WRITE = re.compile(
     rf"(?:(?<![-=<>])>[>|]?[ \t]*|\b(?:tee|touch|mkdir|rm)[ \t]+(?:-\w+[ \t]+)*)({_WORD})"
 )
 _ARGUMENT = r"(?:[^(),\n]|\((?:[^()\n]|\([^()\n]*+\))*+\))++"
-_PYTHON_APPEND = re.compile(
-    rf"""\bopen\(({_ARGUMENT}),\s*(?:mode\s*=\s*)?\\?["']a"""
-    rf"""|(\b\w++|\w*+\((?:[^()\n]|\([^()\n]*+\))*+\))\.open\(\s*["']a"""
+_PYTHON_WRITE = re.compile(
+    rf"""\bopen\(({_ARGUMENT}),\s*(?:mode\s*=\s*)?\\?["']([aw])"""
+    r"""|\b(\w++)\.(?:open\(\s*["']([aw])|write_text|write_bytes|touch)"""
+    r"""|(\((?:[^()\n]|\([^()\n]*+\))*+\))\.(?:open\(\s*["']([aw])|write_text|write_bytes|touch)"""
 )
 _STRING = re.compile(r"""["']([^"'\n]+)["']""")
 _IMPORT = re.compile(
@@ -37,8 +38,8 @@ def mentions_in(text: str) -> Mentions:
     text = re.sub(r"^[ \t]*#.*", "", text, flags=re.MULTILINE)
     text = re.sub(r"\$\{(\w+)(?::?\?[^}\n]*)?\}", r"$\1", _OWN_FOLDER.sub(OWN_FOLDER, text))
     written = {_shell_target(word, text) for word in _SHELL_WRITE.findall(text)}
-    for groups in _PYTHON_APPEND.findall(text):
-        written |= _python_target("".join(groups).strip(), text)
+    for groups in _PYTHON_WRITE.findall(text):
+        written |= _python_target("".join(groups[::2]).strip(), "a" in groups[1::2], text)
     rest = _SHELL_WRITE.sub(" ", text)
     words = {_unquoted(word) for word in re.findall(_WORD, rest)}
     pieces = {piece for part in (rest, *words) for piece in _PIECE.findall(part)}
@@ -57,11 +58,13 @@ def _shell_target(word: str, text: str) -> str:
     return _unquoted(assigned[1]) + word[name.end() :] if name and assigned else word
 
 
-def _python_target(expression: str, text: str) -> set[str]:
+def _python_target(expression: str, appends: bool, text: str) -> set[str]:
     if expression.isidentifier():
         assigned = re.search(rf"\b{expression}[ \t]*=(.*)", text)
         expression = assigned[1] if assigned else ""
-    if "BISECT_OUT" in expression:
+    # An output may have the name of an input, so a write must be plainly beside the job.
+    is_beside = re.search(r"BISECT_JOB_DIR|__file__", expression)
+    if "BISECT_OUT" in expression or not (appends or is_beside):
         return set()
     pieces = [piece for string in _STRING.findall(expression) for piece in _PIECE.findall(string)]
     return {f"$BISECT_JOB_DIR/{piece.rpartition('/')[2]}" for piece in pieces[-1:]}

@@ -30,7 +30,9 @@ def merged(recipe: Recipe, job: Document, folder: Path) -> Document:
     document = _overlaid(keys, job, ())
     for name, component in named_tables(document, "components").items():
         own = named_tables(job, "components").get(name, {})
-        if "pypi" not in own and {"pypi", "repo"} <= component.keys():
+        if "pypi" in component and own.get("repo") == "":
+            del component["repo"]
+        elif "pypi" not in own and {"pypi", "repo"} <= component.keys():
             choose_releases_or_commits(component)
     return document
 

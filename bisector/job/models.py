@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from bisector.job.values import Count, Line, Lines, OneOrMany, Positive, Script
+from bisector.job.values import Count, Line, Lines, OneOrMany, Positive, Sampling, Script
 from bisector.job.values import Value as Value
 from bisector.job.values import as_text as as_text
 from bisector.records.symptom import Signature, Symptom
@@ -118,9 +118,7 @@ class Probe(Table):
     max_tokens: Count = Field(default=64, description="The length of a reply.")
     concurrency: Count = Field(default=1, description="Requests in flight.")
     timeout: Positive = Field(default=120, description="Seconds for one reply.")
-    sampling: dict[str, JsonValue] = Field(
-        default={"temperature": 0}, description="Sent with every request."
-    )
+    sampling: Sampling = Field(default={"temperature": 0}, description="Sent with every request.")
     template: str | None = Field(default=None, description="Wraps each prompt at {prompt}.")
 
 
@@ -134,6 +132,7 @@ class Oracle(Table):
     min_effect: float = Field(
         default=0.0, ge=0, allow_inf_nan=False, description="The least loss of score that counts."
     )
+    timeout: Positive = Field(default=3600, description="Seconds for one run of the scorer.")
     signatures: tuple[Signature, ...] = Field(
         default=(), description="More log lines that explain a failure."
     )

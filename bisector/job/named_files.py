@@ -48,12 +48,11 @@ class NamedFiles:
 
     def _scan(self, text: str, script: Path | None, *, starts_here: bool) -> None:
         folder = self._job.folder
-        text = re.sub(rf"(?<![\w/]){re.escape(str(folder))}(?=/)", "$BISECT_JOB_DIR", text)
-        mentions = mentions_in(text)
+        mentions = mentions_in(self._rooted(text))
         roots = {**self._roots, OWN_FOLDER: script.parent if script else folder}
         bases = [script.parent, folder] if script else [folder] if starts_here else []
         stays_here = starts_here and not re.search(r"\b(cd|pushd)\s", text)
-        for word in mentions.written:
+        for word in {each for target in mentions.written for each in self._expanded(target)}:
             if stays_here or word.startswith(tuple(roots)):
                 self.written.update(_paths(word, roots, [folder], guess=False))
         found: set[Path] = set()
@@ -62,13 +61,24 @@ class NamedFiles:
             with_folders = not script or "/" in word
             found.update(p for p in _paths(word, roots, bases) if with_folders or p.is_file())
         for name in self._values.keys() & set(re.findall(r"BISECT_\w+", text)):
-            words = {w for value in self._values[name] for w in (value, *mentions_in(value).read)}
+            words = {
+                w for each in self._expanded(f"${name}") for w in (each, *mentions_in(each).read)
+            }
             found.update(path for word in words for path in _paths(word, roots, [folder]))
         found.update(path for module in mentions.modules for path in _module_paths(module, bases))
         for file in self._files(found):
             self.read.add(file)
             if _is_script(file):
                 self._scan(file.read_text(errors="replace"), file, starts_here=starts_here)
+
+    def _rooted(self, text: str) -> str:
+        folder = re.escape(str(self._job.folder))
+        return re.sub(rf"(?<![\w/]){folder}(?=/)", "$BISECT_JOB_DIR", text)
+
+    def _expanded(self, word: str) -> list[str]:
+        """With each value of the parameter or setting that it starts with."""
+        head, slash, tail = word.partition("/")
+        return [self._rooted(each + slash + tail) for each in self._values.get(head[1:], [head])]
 
     def _files(self, found: set[Path]) -> Iterator[Path]:
         roots = self._roots.values()

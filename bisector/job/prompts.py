@@ -3,6 +3,8 @@
 import hashlib
 import json
 import re
+import unicodedata
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +59,7 @@ def prompt_in(row: Row) -> Prompt:
     extra_body = structured(row, "extra_body") or {}
     if not isinstance(extra_body, dict):
         raise row.refusal(f'"extra_body" needs a JSON object, found {quoted(extra_body)}.')
-    max_tokens = whole_number(row, "max_tokens", least=1)
+    max_tokens = _max_tokens(row)
     request = json.dumps([text, messages, max_tokens, extra_body], sort_keys=True)
     return Prompt(
         id=f"own-{hashlib.sha256(request.encode()).hexdigest()[:12]}",
@@ -83,18 +85,17 @@ def structured(row: Row, key: str) -> Any:
     return parsed
 
 
-def whole_number(row: Row, key: str, least: int) -> int | None:
-    value = row.fields.get(key)
+def _max_tokens(row: Row) -> int | None:
+    value = row.fields.get("max_tokens")
     text = "" if value is None else as_text(value).strip()
     if not text:
         return None
     # A sheet may add ".0" or ",00", but "1.000" may be a thousand.
-    number = re.fullmatch(r"\+?(\d{1,9})([.,]0{1,2})?", text)
-    if not number or int(number[1]) < least:
-        raise row.refusal(
-            f"{quoted(key)} needs a whole number from {least}, found {quoted(value)}."
-        )
-    return int(number[1])
+    is_number = re.fullmatch(r"\+?\d{1,9}([.,]0{1,2})?|\d([.,]\d+)?[eE]\+?0?\d", text)
+    number = Decimal(text.replace(",", ".")) if is_number else Decimal(0)
+    if number < 1 or number % 1:
+        raise row.refusal(f'"max_tokens" needs a whole number from 1, found {quoted(value)}.')
+    return int(number)
 
 
 def _messages(row: Row) -> list[dict[str, JsonValue]]:
@@ -106,7 +107,7 @@ def _messages(row: Row) -> list[dict[str, JsonValue]]:
         raise row.refusal(
             f'"messages" needs a list of {{"role", "content"}}, found {quoted(messages)}.'
         )
-    return messages
+    return [{**each, "role": each["role"].strip().lower()} for each in messages]
 
 
 def _content(content: JsonValue) -> str:
@@ -124,4 +125,6 @@ def _expect(row: Row) -> tuple[str, ...]:
     listed = [each for each in (value if isinstance(value, list) else [value]) if each is not None]
     if any(isinstance(each, dict | list) for each in listed):
         raise row.refusal(f'"expect" needs text or a list of texts, found {quoted(value)}.')
-    return tuple(as_text(each) for each in listed if as_text(each).strip())
+    # A prompt is sent exactly as saved, but models write their accents composed.
+    texts = (unicodedata.normalize("NFC", as_text(each)) for each in listed)
+    return tuple(text for text in texts if text.strip())

@@ -15,7 +15,6 @@ Document = dict[str, Any]
 
 
 def read_text(path: Path, most_bytes: int) -> str:
-    """The file's text, with every line ending as a newline."""
     try:
         with path.open("rb") as file:
             data = file.read(most_bytes + 1)
@@ -23,13 +22,18 @@ def read_text(path: Path, most_bytes: int) -> str:
         raise InputError(f"{path}: no such file. {nearby(path)}") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+    return decode_text(data, str(path), most_bytes)
+
+
+def decode_text(data: bytes, name: str, most_bytes: int) -> str:
+    """With every line ending as a newline."""
     if len(data) > most_bytes:
-        raise InputError(f"{path}: is over the limit of {most_bytes // MIB} MiB. Shorten it.")
+        raise InputError(f"{name}: is over the limit of {most_bytes // MIB} MiB. Shorten it.")
     try:
         return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}: line {line}: is not UTF-8. Save the file as UTF-8.") from None
+        raise InputError(f"{name}: line {line}: is not UTF-8. Save the file as UTF-8.") from None
 
 
 def nearby(path: Path) -> str:

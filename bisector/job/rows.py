@@ -55,6 +55,8 @@ def _meant(key: str, known: tuple[str, ...]) -> str | None:
 
 def rows_of(path: Path, text: str) -> Iterator[Row]:
     suffix = path.suffix.lower()
+    if suffix in (*_JSON_SUFFIXES, *_CSV_SUFFIXES) and text.lstrip().startswith("```"):
+        raise InputError(f"{path}: is wrapped in a Markdown fence. Remove the lines with ```.")
     if "\0" in text:
         raise InputError(f"{path}: is not a text file. Save it as JSON Lines, CSV or plain text.")
     if suffix in _JSON_SUFFIXES or _LOOKS_LIKE_JSON.match(text):

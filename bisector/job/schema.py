@@ -59,6 +59,6 @@ def job_schema() -> dict[str, Any]:
             keys[key] = {**notes, "anyOf": [keys[key], {"$ref": "#/$defs/SettingValue"}]}
     tables["SettingValue"] = _SETTING
     # A recipe may supply any key, so nothing is required of the file itself.
-    for table in (schema, tables["Serve"], tables["Step"]):
-        del table["required"]
+    for described in (schema, tables["Serve"], tables["Step"]):
+        del described["required"]
     return {"$schema": _ForToml.schema_dialect, **schema, "title": "bisector job"}

@@ -1,12 +1,16 @@
 """The kinds of value that keys take, read as people type them."""
 
+import json
+import re
 from datetime import date
 from typing import Annotated, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
 
 Value = str | bool | int | float
 Item = TypeVar("Item")
+_NUMERIC_KEY = re.compile(r"temperature|top_[kp]|min_p|seed|\w+_penalty")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]+)?")
 
 
 class TypedFloat(float):
@@ -64,9 +68,20 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, str | int | float) else value
 
 
+def _with_numbers(sampling: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    """Servers refuse a number in quotes, which is how a setting's values are often written."""
+    return {
+        key: json.loads(value)
+        if isinstance(value, str) and _NUMERIC_KEY.fullmatch(key) and _NUMBER.fullmatch(value)
+        else value
+        for key, value in sampling.items()
+    }
+
+
 Line = Annotated[str, BeforeValidator(_unquoted), AfterValidator(_one_line)]
 Script = Annotated[str, AfterValidator(_runnable)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_switch)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_a_switch)]
+Sampling = Annotated[dict[str, JsonValue], AfterValidator(_with_numbers)]
 OneOrMany = Annotated[tuple[Item, ...], BeforeValidator(_listed)]
 Lines = OneOrMany[Line]

@@ -17,6 +17,8 @@ BESIDE = {
     "flags.txt": "",
     "export.py": 'import shapes\nfrom pkg.inner import x\nopen(Path(__file__).parent / "data.txt")',
     "count.py": 'path = os.path.join(os.environ["BISECT_JOB_DIR"], "count")\nopen(path, "a")',
+    "recount.py": 'n = Path(__file__).parent / "count"\nn.write_text(n.read_text() + "x")',
+    "convert.py": '(out / "data.txt").write_text(Path("data.txt").read_text())',
     "shapes.py": "SIDES = 3",
     "pkg/__init__.py": "",
     "pkg/inner.py": "",
@@ -62,6 +64,9 @@ def used(job, command):
         ("echo x | tee -a count; test -e count", []),
         ("tool --log builds.log", []),
         ("python count.py", ["count.py"]),
+        ("python recount.py", ["recount.py"]),
+        ("python convert.py", ["convert.py", "data.txt"]),
+        ('echo x >> "$BISECT_PARAM_INPUT"', []),
     ],
 )
 def test_a_key_holds_what_a_command_reads_and_not_what_it_writes(load, command, files):
@@ -71,7 +76,8 @@ def test_a_key_holds_what_a_command_reads_and_not_what_it_writes(load, command, 
 
 
 def test_an_absolute_path_into_the_folder_counts(load, folder):
-    assert used(load("ENGINE\nSERVE\n", BESIDE), f"cat '{folder}/data.txt'") == ["data.txt"]
+    job = load(f"params.flags = '{folder}/flags.txt'\nENGINE\nSERVE\n", BESIDE)
+    assert used(job, f"cat '{folder}/data.txt' $BISECT_PARAM_FLAGS") == ["data.txt", "flags.txt"]
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,11 @@ def test_settings_fill_the_probe_and_the_sandbox(whole):
     assert whole.sandbox_for(stack).image == "a:2"
 
 
+def test_a_sampling_number_in_quotes_is_sent_as_a_number(load):
+    job = load('ENGINE\nSERVE\n[probe]\nsampling = { temperature = "0.5", stop = "1" }')
+    assert job.probe_for(Stack(versions={})).sampling == {"temperature": 0.5, "stop": "1"}
+
+
 def test_needs_and_parents_are_built_first(whole):
     assert build_order(whole) == ("runtime", "kernels", "compiler", "model")
 

@@ -108,6 +108,7 @@ def test_a_chat_keeps_its_messages_and_has_text_for_other_protocols(saved):
         ("p.csv", "prompt,expect\nHi, you,there\n", "line 2: has 3 cells under 2"),
         ("p.csv", 'prompt,expect\n"Open,a\nNext,b\n', "line 2: a quote is never closed"),
         ("p.csv", 'prompt\n"Hi" is short for\n', "line 2: .* text follows it"),
+        ("p.csv", "```csv\nprompt\na\n```", "Markdown fence"),
         ("p.csv", "prompt,max_tokens\na,1.000\n", "whole number"),
         ("p.csv", "prompt,expect\n,a\n", "line 2: the prompt is empty"),
         ("p.csv", "question,answer\na,b\n", 'a column "prompt"'),
@@ -120,6 +121,11 @@ def test_a_chat_keeps_its_messages_and_has_text_for_other_protocols(saved):
 def test_what_is_ambiguous_is_refused_with_its_line(saved, name, content, words):
     with pytest.raises(InputError, match=words):
         read_prompts(saved(name, content))
+
+
+def test_numbers_and_accents_as_other_programs_write_them(saved):
+    (prompt,) = read_prompts(saved("p.csv", "prompt,expect,max_tokens\ne\u0301,e\u0301,1.6E+01"))
+    assert (prompt.text, prompt.expect, prompt.max_tokens) == ("e\u0301", ("\u00e9",), 16)
 
 
 def test_too_many_prompts_are_refused(saved, monkeypatch):

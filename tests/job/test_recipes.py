@@ -108,6 +108,12 @@ def test_release_numbers_mean_releases_and_anything_else_commits(load, good, bad
         assert (component.pypi, component.good, component.bad) == wanted
 
 
+def test_an_empty_repo_keeps_the_search_to_releases(load, folder):
+    text = starter_job("vllm", folder).replace("[components.vllm]", '[components.vllm]\nrepo = ""')
+    component = load(text).components["vllm"]
+    assert (component.pypi, component.repo, component.build) == ("vllm", None, None)
+
+
 TEAM = """
 files = ["*.cfg"]
 params = { device = "cpu", size = 1 }

@@ -32,7 +32,7 @@ def idle_keys(job: Job) -> Iterator[Problem]:
         yield from _idle("probe", set(job.probe), reason, "prompts", "template", "sampling")
     if not job.oracle.command:
         yield from _idle(
-            "oracle", _given(job.oracle), "without `command`", "direction", "min_effect"
+            "oracle", _given(job.oracle), "without `command`", "direction", "min_effect", "timeout"
         )
     elif job.oracle.symptoms and Symptom.SCORE not in job.oracle.symptoms:
         yield from _idle("oracle", {"command"}, 'unless `symptoms` lists "score"', "command")

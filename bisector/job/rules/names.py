@@ -26,7 +26,7 @@ def variables_by_key(job: Job) -> Iterator[tuple[str, str]]:
 
 
 def names(job: Job) -> Iterator[Problem]:
-    count = sum(map(len, (job.components, job.settings, job.artifacts, job.steps, job.params)))
+    count = len([*job.components, *job.settings, *job.artifacts, *job.steps, *job.params])
     if count > MAX_NAMES:
         yield Problem("", f"has {count} suspects, steps and params; the limit is {MAX_NAMES}.")
         return
