@@ -10,6 +10,7 @@ from rich.console import Console
 
 from bisector.cli.progress import showing_progress
 from bisector.cli.signals import SIGNALLED, on_signals
+from bisector.history.disk import explaining_full_disk
 from bisector.job.job import Job
 from bisector.records.errors import BisectorError, Cancelled, InputError
 from bisector.records.text import printable
@@ -18,7 +19,6 @@ from bisector.report.html import render_html
 from bisector.report.markdown import render_markdown
 from bisector.report.stored import load_subject
 from bisector.report.terminal import print_result
-from bisector.runner.disk import explaining_full_disk
 from bisector.runner.local import LocalRun, open_job
 from bisector.settings import Settings
 from bisector.store.rows import StoredJob
@@ -41,7 +41,7 @@ def check_writable(option: str, path: Path | None) -> None:
 
 
 def run_here(settings: Settings, store: Store, job: Job, *, slots: int, fresh: bool) -> StoredJob:
-    with explaining_full_disk(settings):
+    with explaining_full_disk(settings.home):
         stored, resumed = open_job(settings, store, job, fresh=fresh)
         if resumed:
             _say(f"Resuming job {stored.id}: {job.name}  (--fresh starts it again)")

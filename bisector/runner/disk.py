@@ -1,12 +1,11 @@
 """Telling a full disk from a broken version, and keeping room to record what is finished."""
 
-import errno
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bisector.records.errors import BisectorError
+from bisector.history.disk import DiskFull
 from bisector.settings import Settings
 
 # With less than this free, not even a checkout or a log can be relied on.
@@ -15,29 +14,11 @@ FULL_BYTES = 256 * 1024
 RESERVE_BYTES = 4 * 1024 * 1024
 
 
-class DiskFull(BisectorError):
-    def __init__(self, path: Path | str) -> None:
-        super().__init__(
-            f"The disk that holds {path} is full. "
-            "Free some space, for example with `bisector cache`."
-        )
-
-
 def refuse_full_disk(settings: Settings) -> None:
     """Call after a failure, which on a full disk must not be held against the version."""
     for folder in (settings.home, settings.build_root):
         if folder.exists() and shutil.disk_usage(folder).free < FULL_BYTES:
-            raise DiskFull(folder)
-
-
-@contextmanager
-def explaining_full_disk(settings: Settings) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise DiskFull(error.filename or settings.home) from None
-        raise
+            raise DiskFull(f"no room is left in {folder}")
 
 
 @contextmanager

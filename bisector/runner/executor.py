@@ -4,9 +4,9 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 
+from bisector.history.disk import explaining_full_disk
 from bisector.records.errors import Cancelled
 from bisector.records.fact import Fact
-from bisector.runner.disk import explaining_full_disk
 from bisector.runner.ending import explain
 from bisector.runner.logs import ActionLog
 from bisector.runner.perform import Site, perform
@@ -76,7 +76,7 @@ class Executor:
         if lease.attempt > 1:
             log.note(f"attempt {lease.attempt}, on {self._name}")
         try:
-            with _repeating(log.send), explaining_full_disk(site.settings):
+            with _repeating(log.send), explaining_full_disk(site.settings.home):
                 fact = perform(lease.action, site, worker=self._name, log=log, cancel=cancel)
             # The signal that stopped us may have reached the server too, and that is no crash.
             if cancel.is_set():

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from bisector.history.disk import explaining_full_disk
 from bisector.history.histories import Histories
 from bisector.job.job import Job
 from bisector.records.errors import BisectorError, Cancelled
 from bisector.records.result import Progress
 from bisector.runner.advancing import advance
-from bisector.runner.disk import explaining_full_disk, reserve
+from bisector.runner.disk import reserve
 from bisector.runner.ending import cancel_job, end_failed
 from bisector.runner.executor import Executor
 from bisector.runner.fingerprint import fingerprint
@@ -93,7 +94,7 @@ class LocalRun:
         settings, job_id = self._settings, self._loaded.id
         try:
             with (
-                explaining_full_disk(settings),
+                explaining_full_disk(settings.home),
                 reserve(settings.job_folder(job_id)) as self._reserve,
                 ThreadPoolExecutor(self._slots) as pool,
             ):

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from bisector.build.stack import BuiltStack, build_stack
@@ -60,8 +61,7 @@ def perform(
 
 
 def _build(action: Build, site: Site, log: ActionLog, cancel: threading.Event) -> Built:
-    sandbox = open_sandbox(site.job, action.stack, site.settings)
-    with log.part() as printed, _building(action.stack, site, sandbox, printed, cancel) as built:
+    with log.part() as printed, _building(action.stack, site, printed, cancel) as (built, _):
         outcome = built.outcome
     if outcome.status is not BuildStatus.OK:
         refuse_full_disk(site.settings)
@@ -71,10 +71,9 @@ def _build(action: Build, site: Site, log: ActionLog, cancel: threading.Event) -
 
 def _try(action: RunTrial, site: Site, log: ActionLog, cancel: threading.Event) -> Tried:
     job, settings = site.job, site.settings
-    sandbox = open_sandbox(job, action.stack, settings)
     with (
         log.part(".build") as printed,
-        _building(action.stack, site, sandbox, printed, cancel) as built,
+        _building(action.stack, site, printed, cancel) as (built, sandbox),
     ):
         if built.outcome.status is BuildStatus.OK:
             # A compiler's warnings about NaN say nothing of the server, and are not scanned.
@@ -97,10 +96,12 @@ def _try(action: RunTrial, site: Site, log: ActionLog, cancel: threading.Event) 
     return Tried(action=action, outcome=outcome, log_matches=matches, outputs=built.outcome.outputs)
 
 
+@contextmanager
 def _building(
-    stack: Stack, site: Site, sandbox: Sandbox, log: Log, cancel: threading.Event
-) -> AbstractContextManager[BuiltStack]:
-    return build_stack(
+    stack: Stack, site: Site, log: Log, cancel: threading.Event
+) -> Iterator[tuple[BuiltStack, Sandbox]]:
+    sandbox = open_sandbox(site.job, stack, site.settings, log=log, cancel=cancel)
+    with build_stack(
         site.job,
         stack,
         settings=site.settings,
@@ -109,4 +110,5 @@ def _building(
         sandbox=sandbox,
         log=log,
         cancel=cancel,
-    )
+    ) as built:
+        yield built, sandbox

@@ -9,6 +9,7 @@ from sqlalchemy import Column, ColumnElement, and_, delete, func, insert, or_, s
 from bisector.job.job import Job
 from bisector.records.errors import InputError
 from bisector.records.result import Progress, Result
+from bisector.records.text import without_credentials
 from bisector.store.columns import Now
 from bisector.store.database import Database
 from bisector.store.rows import JobPage, JobState, StoredJob
@@ -137,7 +138,8 @@ class Jobs:
         bad_input: bool = False,
     ) -> bool:
         """End the job, and with it every lease. False if it had ended already."""
-        words = ["", result.summary]
+        summary = without_credentials(result.summary)
+        words = ["", summary]
         words += [f"{f.symptom} {f.suspect} {f.culprit or ''}" for f in result.findings]
         ending = update(jobs).where(jobs.c.id == job_id, UNFINISHED)
         ending = ending.values(
@@ -145,7 +147,7 @@ class Jobs:
             finished=Now(),
             revision=jobs.c.revision + 1,
             verdict=result.verdict,
-            summary=result.summary,
+            summary=summary,
             error=error,
             bad_input=bad_input,
             search_text=jobs.c.search_text + " ".join(words).casefold(),
@@ -182,10 +184,10 @@ class Jobs:
         waiting = or_(jobs.c.cancel_requested, and_(jobs.c.undecided, ~jobs.c.local))
         return self._where(UNFINISHED, waiting)[::-1]
 
-    def count_in_service(self) -> int:
-        counting = select(func.count()).select_from(jobs).where(UNFINISHED, ~jobs.c.local)
+    def in_service(self) -> set[str]:
+        """The ids of the service's unfinished jobs."""
         with self._database.read() as connection:
-            return connection.scalar(counting) or 0
+            return set(connection.scalars(select(jobs.c.id).where(UNFINISHED, ~jobs.c.local)))
 
     def _where(
         self, *conditions: ColumnElement[bool], limit: int | None = None, offset: int | None = None

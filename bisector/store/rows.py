@@ -5,6 +5,7 @@ from enum import StrEnum
 from bisector.records.action import Action, Build, Describe, RunTrial
 from bisector.records.record import Record
 from bisector.records.result import Progress, Verdict
+from bisector.records.text import without_credentials
 
 
 class JobState(StrEnum):
@@ -107,7 +108,7 @@ class Worker(Record):
 
 def subject_of(action: Action) -> str:
     if isinstance(action, Build | RunTrial):
-        return str(action.stack)
+        return without_credentials(str(action.stack))
     if isinstance(action, Describe):
         return f"{action.suspect}={action.commit[:10]}"
     return action.suspect

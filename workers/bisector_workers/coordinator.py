@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 
 from bisector.runner.advancing import advance
 from bisector.runner.ending import end_failed
@@ -17,16 +17,21 @@ logger = logging.getLogger(__name__)
 Send = Callable[[Activity], None]
 """Tells the workers of an action. The message may be lost, or arrive twice."""
 
-# A job that is not among these is read and decided again from its first fact.
-JOBS_IN_MEMORY = 128
-
 
 class Coordinator:
     def __init__(self, store: Store, send: Send, slots_per_job: int | None) -> None:
         self.store = store
         self.send = send
-        self.loaded = lru_cache(JOBS_IN_MEMORY)(partial(LoadedJob, store))
         self._slots_per_job = slots_per_job
+        self._loaded: dict[str, LoadedJob] = {}
+
+    def loaded(self, job_id: str) -> LoadedJob:
+        known = self._loaded.get(job_id)
+        return known or self._loaded.setdefault(job_id, LoadedJob(self.store, job_id))
+
+    def forget_ended(self) -> None:
+        for job_id in set(self._loaded) - self.store.jobs.in_service():
+            del self._loaded[job_id]
 
     def placement(self) -> Placement:
         return Placement(self.store.workers.alive(), self.store.actions.activities())
@@ -35,7 +40,7 @@ class Coordinator:
         loaded = self.loaded(job_id)
         try:
             placement = self.placement()
-            slots = placement.slots(loaded.job, self.store.jobs.count_in_service())
+            slots = placement.slots(loaded.job, len(self.store.jobs.in_service()))
             slots = min(slots, self._slots_per_job or slots)
             turn = advance(loaded, slots, partial(placement.place, loaded.job))
         except StoreUnavailable:

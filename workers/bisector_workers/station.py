@@ -4,7 +4,7 @@ import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache, partial
+from functools import partial
 
 from bisector.history.histories import Histories
 from bisector.records.errors import BisectorError, InputError
@@ -18,7 +18,7 @@ from bisector.store.database import StoreUnavailable
 from bisector.store.jobs import UnknownJob
 from bisector.store.rows import Lease, Worker, subject_of
 from bisector_workers.chore import Chore
-from bisector_workers.coordinator import JOBS_IN_MEMORY, Coordinator
+from bisector_workers.coordinator import Coordinator
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,6 @@ MOST_ERRORS = 3
 # An action that has outlived this many workers is probably what kills them.
 MOST_ATTEMPTS = 8
 TIDY_SECONDS = 5.0
-HELD = "held"
 
 
 class Station:
@@ -42,7 +41,8 @@ class Station:
         self._executor = Executor(
             self._store, worker.name, try_again=self._wait_for_store, lease_seconds=lease_seconds
         )
-        self._site = lru_cache(JOBS_IN_MEMORY)(self._open_site)
+        self._held = settings.home / "workers" / "jobs"
+        self._sites: dict[str, Site] = {}
 
     @contextmanager
     def on_duty(self) -> Iterator[None]:
@@ -67,6 +67,14 @@ class Station:
             if lease := self._executor.claim(job_id, action_id):
                 self._do(lease)
                 self._coordinator.advance(job_id)
+            else:
+                self._store.jobs.get(job_id)
+        except UnknownJob:
+            logger.warning(
+                "job %s is not in %s. A worker needs the service's BISECTOR_DATABASE_URL.",
+                job_id,
+                self._store.database.name,
+            )
         except StoreUnavailable as error:
             logger.warning("job %s: %s is left to be taken over: %s", job_id, action_id, error)
 
@@ -75,15 +83,13 @@ class Station:
 
     def tidy(self) -> None:
         """Let go of the jobs that have ended, also while this worker was down."""
-        for mark in (self._settings.home / HELD).glob("*"):
-            job_id = mark.name
-            with suppress(UnknownJob):
-                if self._store.jobs.get(job_id).state.ended and not self._executor.is_running(
-                    job_id
-                ):
-                    release_job(self._settings, job_id)
-                    shutil.rmtree(self._settings.job_folder(job_id) / "logs", ignore_errors=True)
-                    mark.unlink(missing_ok=True)
+        held = {mark.name for mark in self._held.glob("*")} | set(self._sites)
+        for job_id in held - self._store.jobs.in_service():
+            if not self._executor.is_running(job_id):
+                self._sites.pop(job_id, None)
+                release_job(self._settings, job_id)
+                shutil.rmtree(self._settings.job_folder(job_id) / "logs", ignore_errors=True)
+                (self._held / job_id).unlink(missing_ok=True)
 
     def _do(self, lease: Lease) -> None:
         action = lease.action
@@ -110,12 +116,14 @@ class Station:
             elif self._store.actions.renew(lease, self._lease_seconds):
                 end_failed(self._coordinator.loaded(lease.job_id), error)
 
-    def _open_site(self, job_id: str) -> Site:
-        held = self._settings.home / HELD
-        held.mkdir(exist_ok=True)
-        (held / job_id).touch()
-        job = job_here(self._settings, self._store, job_id)
-        return Site(self._settings, job_id, job, Histories(self._settings, job, job_id))
+    def _site(self, job_id: str) -> Site:
+        if job_id not in self._sites:
+            self._held.mkdir(exist_ok=True)
+            (self._held / job_id).touch()
+            job = job_here(self._settings, self._store, job_id)
+            histories = Histories(self._settings, job, job_id)
+            self._sites.setdefault(job_id, Site(self._settings, job_id, job, histories))
+        return self._sites[job_id]
 
     def _wait_for_store(self, _: StoreUnavailable) -> bool:
         """A finished build or trial is kept for as long as the database is away."""

@@ -22,6 +22,7 @@ class Sweeper:
         self._in_touch_since = time.monotonic()
 
     def decide(self) -> None:
+        self._coordinator.forget_ended()
         for job in self._store.jobs.due():
             try:
                 self._coordinator.advance(job.id)
