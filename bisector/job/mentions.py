@@ -36,8 +36,8 @@ class Mentions:
 
 def mentions_in(text: str) -> Mentions:
     text = re.sub(r"^[ \t]*#.*", "", text, flags=re.MULTILINE)
-    text = re.sub(r"\$\{(\w+)(?::?\?[^}\n]*)?\}", r"$\1", _OWN_FOLDER.sub(OWN_FOLDER, text))
-    written = {_shell_target(word, text) for word in _SHELL_WRITE.findall(text)}
+    text = re.sub(r"\$\{(\w+)(?::?\?[^}\n]{0,200})?\}", r"$\1", _OWN_FOLDER.sub(OWN_FOLDER, text))
+    written = {_shell_target(word, text) for word in set(_SHELL_WRITE.findall(text))}
     for groups in _PYTHON_WRITE.findall(text):
         written |= _python_target("".join(groups[::2]).strip(), "a" in groups[1::2], text)
     rest = _SHELL_WRITE.sub(" ", text)
