@@ -13,14 +13,14 @@ from bisector.investigation.signals import Stop, together
 from bisector.records.action import Phase
 from bisector.records.fact import History
 from bisector.records.finding import Swap
-from bisector.records.result import Verdict
+from bisector.records.result import Progress, Verdict
 from bisector.records.stack import Stack
 from bisector.search.attribution import Group, carriers
 
 
 def attribute(lab: Lab, gauge: Gauge, question: Question, *, heed_moves_with: bool) -> list[Line]:
     """A line for each suspect, or group that cannot be mixed, that the symptom needs."""
-    lab.enter(Phase.ATTRIBUTE, symptom=gauge.symptom)
+    lab.progress = Progress(phase=Phase.ATTRIBUTE, symptom=gauge.symptom)
     names = question.suspects
 
     def mix(changed: Iterable[int]) -> Stack:

@@ -14,11 +14,11 @@ from bisector.investigation.repeat import Sighting, repeated
 from bisector.investigation.signals import Broken, together
 from bisector.job.job import Job
 from bisector.oracle.calibration import Comparison, Separation, compare_ends
-from bisector.records.action import Phase
 from bisector.records.fact import Tried
 from bisector.records.sample import Prompt, PromptKind
 from bisector.records.stack import Stack
 from bisector.records.symptom import Symptom
+from bisector.search.choice import Prices
 
 # The fewest from which the noise of a score can be told.
 SCORE_RUNS = 3
@@ -44,7 +44,6 @@ class Confirmation:
 
 def confirm(lab: Lab, question: Question, *, thorough: bool) -> Confirmation:
     """Widen while the ends look alike. Only a thorough search may end in `no-regression`."""
-    lab.enter(Phase.CONFIRM, suspect=None, candidates=None, total=None, span=None)
     dismissed: dict[tuple[Symptom, bool], None] = {}
     for look in _looks(lab, question, thorough):
         for separation in look.comparison.separations:
@@ -77,7 +76,7 @@ def _looks(lab: Lab, question: Question, thorough: bool) -> Iterator[Confirmatio
         look = Confirmation(_compared(job, goods, bads, alpha), goods, bads)
         yield look
     if look and thorough and not _is_runs(looks[0]):
-        yield from _more_starts(lab, question, look, alpha / job.search.min_starts)
+        yield from _more_starts(lab, question, look, alpha / (2 * job.search.min_starts))
 
 
 def _more_starts(
@@ -86,7 +85,11 @@ def _more_starts(
     """Some faults are decided once per start, so each start is compared on its own."""
     prompts = [prompt for trial in look.bad[:2] for prompt in trial.action.prompts]
     order = Order(take(prompts, PROMPTS_PER_START), 0 if prompts else _score_runs(lab.job))
-    for number in range(lab.job.search.min_starts - len(look.bad)):
+    # Beyond `min_starts`, as many again while they cost less than one build: that is the cheapest
+    # way to catch a fault that hides in most starts.
+    prices, fewest = _first_prices(lab, question, look), lab.job.search.min_starts
+    spare = min(fewest, int(prices.build / (prices.start + prices.sample * len(order.prompts))))
+    for number in range(fewest + spare - len(look.bad)):
         trial = lab.trial("start", question.bad, lambda: order, number)
         look = replace(look, bad=(*look.bad, trial))
         alone = _compared(lab.job, look.good, (trial,), alpha)
@@ -103,8 +106,7 @@ def _is_worth(
         return False  # A model that writes no text has no use for the suite.
     if look.comparison.promising or len(look.good) < question.looks:
         return True
-    # Priced from the first look alone, so that a replay comes to the same choice.
-    prices = measured_prices(lab.ledger.builds_of(question.bad), [look.good[0], look.bad[0]])
+    prices = _first_prices(lab, question, look)
     seconds = 2 * (prices.start + prices.sample * len(prompts))
     if not thorough:
         return len(look.good) == 1 and seconds < max(prices.build, CHEAP_SECONDS)
@@ -112,6 +114,11 @@ def _is_worth(
         return True
     owed = len(samples) < max(FEWEST_RUNS, lab.job.search.min_starts)
     return owed or seconds < max(prices.build, CHEAP_SECONDS_OF_RUNS)
+
+
+def _first_prices(lab: Lab, question: Question, look: Confirmation) -> Prices:
+    """From the first look alone, so that a replay comes to the same choices."""
+    return measured_prices(lab.ledger.builds_of(question.bad), [look.good[0], look.bad[0]])
 
 
 def _sampled(

@@ -50,9 +50,9 @@ def stated(confidence: float) -> float:
 
 def _points(survey: Survey) -> tuple[Point, ...]:
     line, gauge = survey.line, survey.gauge
-    trials = {0: list(gauge.good), line.length: list(gauge.bad)}
+    trials = {0: gauge.good, line.length: gauge.bad}
     for position, tried in survey.trials.items():
-        trials[position] = trials.get(position, []) + tried
+        trials[position] = trials.get(position, ()) + tried
     points = [
         Point(
             position=line.from_old(position),

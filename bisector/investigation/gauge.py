@@ -9,7 +9,7 @@ from bisector.investigation.ledger import measured_prices
 from bisector.investigation.memo import remembered
 from bisector.investigation.prompting import take
 from bisector.oracle.judging import judge
-from bisector.records.action import Phase, StoppingRule
+from bisector.records.action import StoppingRule
 from bisector.records.fact import Tried
 from bisector.records.sample import Prompt, PromptKind
 from bisector.records.symptom import Criterion, Symptom, Tally
@@ -99,15 +99,7 @@ class Gauge:
 
     def observations(self, trials: Iterable[Tried]) -> tuple[Observation, ...]:
         """For the trials of one stack. Where replies are deterministic, repeats count once."""
-        alike: list[tuple[Shown, int]] = []
-        for shown in filter(None, map(self.shown, trials)):
-            for index, (earlier, starts) in enumerate(alike if self.deterministic else ()):
-                if agree(earlier, shown):
-                    alike[index] = earlier | shown, starts + 1
-                    break
-            else:
-                alike.append((shown, 1))
-        return tuple(Observation(sum(s.values()), len(s), starts) for s, starts in alike)
+        return _observations(self, tuple(trials))
 
     def tally(self, trials: Iterable[Tried]) -> Tally:
         seen = self.observations(trials)
@@ -140,16 +132,31 @@ class Gauge:
         return Order(prompts, stop=rule)
 
 
+@remembered(2048)
+def _observations(gauge: Gauge, trials: tuple[Tried, ...]) -> tuple[Observation, ...]:
+    alike: list[tuple[Shown, int]] = []
+    for shown in filter(None, map(gauge.shown, trials)):
+        for index, (earlier, starts) in enumerate(alike if gauge.deterministic else ()):
+            if agree(earlier, shown):
+                alike[index] = earlier | shown, starts + 1
+                break
+        else:
+            alike.append((shown, 1))
+    return tuple(Observation(sum(s.values()), len(s), starts) for s, starts in alike)
+
+
 @remembered(8192)
 def _counted(gauge: Gauge, trial: Tried) -> Shown:
     shown = shown_in(gauge.criterion, trial)
     if gauge.focus:
         return {key: value for key, value in shown.items() if key in gauge._focus_ids}
-    picked = frozenset() if trial.action.phase is Phase.CONFIRM else gauge.picked
+    is_end = any(trial is end for end in (*gauge.good, *gauge.bad))
+    picked = frozenset() if is_end else gauge.picked
     return {key: shown[key] for key in shown if key not in gauge.left_out and key not in picked}
 
 
 def agree(first: Shown, second: Shown) -> bool:
     """Whether two starts had prompts in common, and showed the symptom on the same ones."""
-    common = first.keys() & second.keys()
-    return bool(common) and all(first[key] == second[key] for key in common)
+    if first.keys().isdisjoint(second):
+        return False
+    return all(first.get(key, shown) == shown for key, shown in second.items())

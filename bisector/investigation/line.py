@@ -53,6 +53,8 @@ class Course:
     prior: Floats
     skipped: frozenset[int]
     stacks: dict[tuple[object, ...], Stack] = field(default_factory=dict)
+    found: dict[tuple[object, ...], dict[str, int | None]] = field(default_factory=dict)
+    """What lines have looked up, kept here because a course outlives a call of `decide`."""
 
     @classmethod
     def of(
@@ -120,6 +122,15 @@ class Line:
 
     def position(self, stack: Stack) -> int | None:
         """Whether or not the stack is clean."""
+        if stack.key not in self._positions:
+            self._positions[stack.key] = self._find(stack)
+        return self._positions[stack.key]
+
+    @cached_property
+    def _positions(self) -> dict[str, int | None]:
+        return self.course.found.setdefault((self.base.key, self.slots), {})
+
+    def _find(self, stack: Stack) -> int | None:
         position = self.course.positions.get(tuple(slot.get(stack) for slot in self.slots))
         if position is None:
             return None

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, TypeVarTuple
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
+_BY_VALUE = frozenset({str, int, float})
 
 
 class _Call:
@@ -23,9 +24,9 @@ class _Call:
 
 
 def _identity(value: object) -> Hashable:
-    if isinstance(value, tuple):
+    if type(value) is tuple:
         return tuple(map(_identity, value))
-    return repr(value) if isinstance(value, str | int | float) else id(value)
+    return repr(value) if type(value) in _BY_VALUE else id(value)
 
 
 def remembered(

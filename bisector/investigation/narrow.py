@@ -13,12 +13,11 @@ from bisector.investigation.signals import Waiting
 from bisector.investigation.survey import SURE, Survey
 from bisector.records.action import Action, Phase, RunTrial
 from bisector.records.fact import Tried
+from bisector.records.finding import Finding
 from bisector.search.choice import Prices, next_positions, still_matters
 
 # Verification adds evidence of its own, so narrowing may leave this many times the job's doubt.
 HANDOVER = 3
-# The part of the probability at each side that "candidates left" leaves out.
-TAIL = 0.01
 # For the estimate of the time left: two clean builds and a revert, and their trials.
 CLOSING_BUILDS, CLOSING_TRIALS = 3, 6
 
@@ -36,20 +35,28 @@ def narrow(
     lab: Lab, gauge: Gauge, line: Line, series: str, earlier: Sequence[Tried]
 ) -> Span | None:
     """None if the trials show that the line's ends are alike after all."""
-    survey = Survey(lab, gauge, line, [*earlier, *lab.trials(series)])
+    survey = Survey.of(lab, gauge, line, [*earlier, *lab.trials(series)])
     lab.enter(Phase.NARROW, symptom=gauge.symptom, suspect=", ".join(s.name for s in line.slots))
     posterior = survey.posterior
     if posterior.alike > SURE:
         return None
     good, bad = survey.terrain().around(posterior.quantile(0.5))
-    first, last = posterior.quantile(TAIL), posterior.quantile(1 - TAIL)
-    lab.narrowed = partial(narrowed_findings, survey, min(first - 1, good), max(last, bad))
+    lab.narrowed = partial(_so_far, survey)
     prices = gauge.prices(lab)
-    _show_progress(survey, prices, first, last)
     enough = max(1 - HANDOVER * (1 - lab.job.search.confidence), 0.5)
     if posterior.confidence(good, bad) < enough and (actions := _actions(survey, series, prices)):
+        _show_progress(survey, prices, *posterior.likely())
         raise Waiting(actions)
+    _show_progress(survey, prices, good + 1, bad)
     return Span(good, bad, survey)
+
+
+def _so_far(survey: Survey) -> list[Finding]:
+    """Wide enough to hold the culprit at the job's confidence."""
+    tail = (1 - survey.lab.job.search.confidence) / 2
+    first, last = survey.posterior.likely()
+    first = min(first, survey.posterior.quantile(tail))
+    return narrowed_findings(survey, first - 1, max(last, survey.posterior.quantile(1 - tail)))
 
 
 def _actions(survey: Survey, series: str, prices: Prices) -> list[Action]:

@@ -76,7 +76,7 @@ def _explain(
     lab.narrowed = lambda: [one.finding for one in new]
     new, questions = cure(lab, gauge, question, confirmation, new)
     lab.findings += [with_share(one, ends.good, ends.bad).finding for one in new]
-    lab.shared += [t for one in new for at in one.verification.survey.trials.values() for t in at]
+    lab.shared += [trial for one in new for trial in one.verification.survey.all_trials]
     lab.narrowed = list
     return questions
 
@@ -110,7 +110,7 @@ def _search(lab: Lab, gauge: Gauge, line: Line, *, swapped_again: bool = False) 
         verification = verify(lab, span, f"verify/{series}")
         if verification.proof:
             return traced(lab, span, verification)
-        earlier = [trial for at in verification.survey.trials.values() for trial in at]
+        earlier = verification.survey.all_trials
         if misled_by_leftovers(lab, span, verification):
             line, earlier = line.cleaned(), [trial for trial in earlier if trial.action.stack.clean]
         elif not verification.points_elsewhere(span):

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from bisector.investigation.gauge import Gauge
 from bisector.investigation.lab import TRIES, Lab
 from bisector.investigation.line import Course, Line
 from bisector.records.action import Action, Build, RunTrial
-from bisector.records.fact import BuildStatus, Tried
+from bisector.records.fact import BuildStatus, Built, Tried
 from bisector.search.posterior import Posterior
 from bisector.search.rates import Observation
 from bisector.search.terrain import Terrain
@@ -24,23 +25,32 @@ UNRELATED = "it fails in another way, which would hide the symptom"
 Seen = tuple[tuple[int, tuple[Observation, ...]], ...]
 
 
+@dataclass(frozen=True)
 class Survey:
-    def __init__(self, lab: Lab, gauge: Gauge, line: Line, trials: Iterable[Tried]) -> None:
-        self.lab, self.gauge, self.line = lab, gauge, line
-        self.trials: dict[int, list[Tried]] = defaultdict(list)
-        for trial in trials:
-            if (position := line.position(trial.action.stack)) is not None:
-                self.trials[position].append(trial)
-        self.seen = {p: gauge.observations(trials) for p, trials in self.trials.items()}
-        self._builds = [
-            (position, build)
-            for build in lab.ledger.builds
-            if (position := line.position(build.action.stack)) is not None
-        ]
+    lab: Lab
+    gauge: Gauge
+    line: Line
+    builds: list[tuple[int, Built]]
+    trials: dict[int, tuple[Tried, ...]]
+    seen: dict[int, tuple[Observation, ...]]
+
+    @classmethod
+    def of(cls, lab: Lab, gauge: Gauge, line: Line, trials: Iterable[Tried]) -> "Survey":
+        placed = ((line.position(build.action.stack), build) for build in lab.ledger.builds)
+        builds = [(position, build) for position, build in placed if position is not None]
+        return cls(lab, gauge, line, builds, {}, {}).plus(trials)
 
     def plus(self, trials: Iterable[Tried]) -> "Survey":
-        known = [trial for listed in self.trials.values() for trial in listed]
-        return Survey(self.lab, self.gauge, self.line, [*known, *trials])
+        changed: dict[int, tuple[Tried, ...]] = {}
+        for trial in trials:
+            if (position := self.line.position(trial.action.stack)) is not None:
+                changed[position] = (*changed.get(position, self.trials.get(position, ())), trial)
+        seen = {position: self.gauge.observations(at) for position, at in changed.items()}
+        return replace(self, trials=self.trials | changed, seen=self.seen | seen)
+
+    @property
+    def all_trials(self) -> list[Tried]:
+        return [trial for at in self.trials.values() for trial in at]
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -56,7 +66,7 @@ class Survey:
     def obstacles(self) -> dict[int, str]:
         """Why positions cannot be judged."""
         found = {}
-        for position in {position for position, _ in self._builds} - {0, self.line.length}:
+        for position in {position for position, _ in self.builds} - {0, self.line.length}:
             if self.seen.get(position):
                 continue
             if len(self.trials.get(position, ())) >= TRIES:
@@ -79,7 +89,7 @@ class Survey:
         return Terrain(
             self.line.length,
             # One that failed once is included, so that it is settled before any other is built.
-            built=frozenset(position for position, _ in self._builds) - self.obstacles.keys(),
+            built=frozenset(position for position, _ in self.builds) - self.obstacles.keys(),
             broken=frozenset(self.obstacles),
             skipped=self.line.course.skipped,
             spent=frozenset(p for p in self.trials if self._is_spent(p)) | self.obstacles.keys(),
@@ -96,7 +106,7 @@ class Survey:
     def _same_output(self) -> tuple[tuple[int, int], ...]:
         """A build's output that did not change cannot have brought the fault."""
         positions: dict[str, set[int]] = defaultdict(set)
-        for position, build in self._builds:
+        for position, build in self.builds:
             trusted = build.action.stack.clean or not self.line.base.clean
             if trusted and build.outcome.status is BuildStatus.OK and build.outcome.fingerprint:
                 positions[build.outcome.fingerprint].add(position)

@@ -17,8 +17,10 @@ from bisector.records.finding import Finding
 from bisector.records.result import EndRates, Result, Verdict
 from bisector.records.stack import Kind, Version
 from bisector.records.symptom import Symptom
+from bisector.records.text import without_credentials
 
 MOST_QUOTES = 3
+LONGEST_TITLE = 100
 
 
 def report(lab: Lab, untraced: Sequence[Symptom]) -> Result:
@@ -174,7 +176,8 @@ def _clause(finding: Finding, find_fix: bool) -> str:
     elif finding.culprit is None:
         change += " or what cannot be run apart from it"
     elif commit := finding.evidence.commit:
-        change += f' ("{commit.message.strip().partition(chr(10))[0][:100]}")'
+        title = without_credentials(commit.message.strip().partition("\n")[0])
+        change += f' ("{title[:LONGEST_TITLE]}")'
     if finding.only_with:
         change += f", only with the new {' and '.join(finding.only_with)}"
     if (share := finding.evidence.share) is not None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from bisector.investigation.gauge import WHOLE_START, Gauge, shown_in
-from bisector.investigation.lab import TRIES, Lab, Order
+from bisector.investigation.lab import Lab, Order
 from bisector.investigation.memo import remembered
 from bisector.investigation.narrow import Span
 from bisector.investigation.prompting import joined, prompt_plan, take
@@ -18,26 +18,27 @@ from bisector.records.finding import Proof
 from bisector.records.sample import Prompt
 from bisector.records.stack import Stack
 
-# With one start a side, a fault that is decided at start could convict the commit after the culprit.
-FEWEST_ROUNDS, MOST_ROUNDS = 2, 30
+# With fewer starts a side, a fault decided at start could pass for a steady one and convict a later
+# commit. Three faulty starts beside three healthy ones come by chance once in 64 times at most.
+FEWEST_ROUNDS, MOST_ROUNDS = 3, 60
 FEWEST_PROMPTS, MOST_PROMPTS = 4, 96
 # Verification gives up when its own trials put the change below this chance.
 REFUTED = 0.03
-# A round that moves the confidence by less than this, relative to its doubt, taught nothing.
-STALLED = 0.01
+# After so many rounds of the very same replies to the same prompts, more would teach nothing.
+MOST_SAME_ROUNDS = 10
 
 
 @dataclass(frozen=True)
 class Verification:
     confidence: float
-    proof: Proof | None
-    """None if it failed."""
     survey: Survey
     """With the verification's trials."""
     witness: Gauge
     """Counts those trials without the prompts that were picked for showing the symptom."""
     good: tuple[Tried, ...] = ()
     bad: tuple[Tried, ...] = ()
+    proof: Proof | None = None
+    """Set once it has passed."""
 
     def points_elsewhere(self, span: Span) -> bool:
         """Whether its trials moved the probability to other candidates, as when `paths` hid one."""
@@ -48,17 +49,18 @@ def verify(lab: Lab, span: Span, series: str) -> Verification:
     lab.enter(Phase.VERIFY)
     gauge, line = span.survey.gauge, span.survey.line
     good, bad = line.stack(span.good).cleaned(), line.stack(span.bad).cleaned()
-    state = Verification(0.0, None, span.survey, _witness(lab, gauge))
+    state = Verification(0.0, span.survey, _witness(lab, gauge))
     try:
         together(partial(lab.build, good), partial(lab.build, bad))
         for number in range(MOST_ROUNDS):
-            before, state = state, _round(lab, span, series, state, (good, bad), number)
-            if _is_over(lab, span, before, state):
+            state = _round(lab, span, series, state, (good, bad), number)
+            if _is_over(lab, span, state):
                 break
     except Broken:
-        return replace(state, proof=None)
-    enough = state.confidence >= lab.job.search.confidence
-    return state if enough else replace(state, proof=None)
+        return state
+    if state.confidence < lab.job.search.confidence:
+        return state
+    return replace(state, proof=_proof(state.witness, state.good, state.bad))
 
 
 def _round(
@@ -75,24 +77,22 @@ def _round(
         reference = lab.trial(f"{series}/reference/{number}", good_end, lambda: same)
         witness = _with_reference(witness, reference)
     goods, bads = (*state.good, good), (*state.bad, bad)
-    survey = span.survey.plus([*goods, *bads])
-    # Narrowing may lean on prompts that were picked, or asked at many versions; these trials do not.
+    survey = state.survey.plus([good, bad])
+    # Narrowing may lean on prompts that were picked, or asked at many versions. This does not.
     step = _step(gauge if gauge.plain else witness, goods, bads)
     confidence = min(survey.posterior.confidence(span.good, span.bad), step)
     if _lacks_fresh_prompts(lab, gauge):
         confidence = min(confidence, 1 - gauge.p_value)
-    return Verification(confidence, _proof(witness, goods, bads), survey, witness, goods, bads)
+    return Verification(confidence, survey, witness, goods, bads)
 
 
-def _is_over(lab: Lab, span: Span, before: Verification, state: Verification) -> bool:
-    if len(state.bad) == len(before.bad):
+def _is_over(lab: Lab, span: Span, state: Verification) -> bool:
+    if not state.bad:
         return False
-    target = lab.job.search.confidence
-    if state.confidence >= target:
+    if state.confidence >= lab.job.search.confidence:
         return len(state.bad) >= FEWEST_ROUNDS
-    moved = state.points_elsewhere(span)
-    stalled = abs(state.confidence - before.confidence) < STALLED * (1 - state.confidence)
-    return moved or state.confidence < REFUTED or (stalled and len(state.bad) > TRIES)
+    stalled = any(seen.starts >= MOST_SAME_ROUNDS for seen in state.witness.observations(state.bad))
+    return stalled or state.confidence < REFUTED or state.points_elsewhere(span)
 
 
 def _step(gauge: Gauge, good: tuple[Tried, ...], bad: tuple[Tried, ...]) -> float:

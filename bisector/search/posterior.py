@@ -86,9 +86,18 @@ class Posterior:
         """The first candidate at which the probability adds up to `share`."""
         return int(np.ceil(self._place(share, self._masses)))
 
+    def likely(self) -> tuple[int, int]:
+        """The first and the last candidate of the stretches that are not negligible."""
+        stretches = np.flatnonzero(self._live_masses)
+        return self._edges[stretches[0]] + 1, self._edges[stretches[-1] + 1]
+
+    @cached_property
+    def _live_masses(self) -> Floats:
+        return np.asarray(self._masses * (self._masses >= NEGLIGIBLE * self._masses.max()))
+
     def even_split(self, first: int, last: int, share: float) -> float:
         """The place between two positions that has `share` of their probability before it."""
-        masses = self._masses * (self._masses >= NEGLIGIBLE * self._masses.max())
+        masses = self._live_masses
         low, high = self._shares(first) @ masses, self._shares(last) @ masses
         return self._place((low + share * (high - low)) / masses.sum(), masses)
 

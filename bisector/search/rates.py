@@ -25,14 +25,15 @@ PRIOR_OF_NEVER, PRIOR_OF_ALWAYS = 0.45, 0.35
 # Shares of faulty starts (at a good version, at a bad one), and their priors.
 STEADY = (0.0, 1.0)
 START_PRIORS = {
-    STEADY: 0.92,
+    STEADY: 0.935,
     (0.0, 0.7): 0.015,
     (0.0, 0.5): 0.015,
     (0.0, 0.3): 0.02,
     (0.0, 0.15): 0.015,
-    (0.1, 0.5): 0.005,
-    (0.1, 0.9): 0.005,
-    (0.3, 0.9): 0.005,
+    # So unlikely that only a faulty start of the good end brings them into play.
+    (0.1, 0.5): 1e-5,
+    (0.1, 0.9): 1e-5,
+    (0.3, 0.9): 1e-5,
 }
 # A faulty start stands out or goes unnoticed, so a coarse grid serves for those states.
 COARSE_HEALTHY, COARSE_FAULTY = (NEVER, 0.02, 0.1, 0.3), (0.2, 0.3, 0.5, 0.7, 0.9, ALWAYS)
