@@ -1,6 +1,5 @@
 """Building a stack, or finding it built, and holding it while it is in use."""
 
-import errno
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,7 +12,7 @@ from bisector.build.digests import digest_of
 from bisector.build.holds import Hold
 from bisector.build.layout import Layout, folder_name
 from bisector.build.workshop import BuildFailed, Workshop
-from bisector.history.git import disk_full
+from bisector.history.disk import explaining_full_disk
 from bisector.history.histories import Histories
 from bisector.history.patching import Conflict
 from bisector.history.waiting import cancellable
@@ -85,8 +84,7 @@ def _build(shop: Workshop) -> BuiltStack:
 @contextmanager
 def _explaining_the_disk(settings: Settings) -> Iterator[None]:
     try:
-        yield
+        with explaining_full_disk(settings.build_root):
+            yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise disk_full(f"cannot write {error.filename or settings.build_root}") from error
         raise BisectorError(f"cannot build in {settings.build_root}: {error}") from error

@@ -13,7 +13,7 @@ from bisector.build.digests import Digests
 from bisector.build.entries import Entry, links_hold, read_entry
 from bisector.build.holds import Hold
 from bisector.build.layout import Layout, folder_name, remove, renew
-from bisector.history.git import DISK_FULL, disk_full
+from bisector.history.disk import DiskFull, says_full
 from bisector.history.histories import Histories
 from bisector.history.waiting import locked
 from bisector.job.job import Job
@@ -137,9 +137,8 @@ class Workshop:
     def check_disk(self, failure: str) -> None:
         """A full disk must not pass for a version that does not build."""
         free = shutil.disk_usage(self.layout.root).free
-        says_full = any(text in failure for text in DISK_FULL)
-        if free < (_LITTLE_SPACE if says_full else _NEXT_TO_NO_SPACE):
-            raise disk_full(f"{free >> 20} MB are left in {self.layout.root}: {failure}")
+        if free < (_LITTLE_SPACE if says_full(failure) else _NEXT_TO_NO_SPACE):
+            raise DiskFull(f"{free >> 20} MB are left in {self.layout.root}: {failure}")
 
     def command(self, script: str, cwd: Path, env: Mapping[str, str], *folders: Path) -> Command:
         return Command(script, cwd, env, self.folders(*folders))

@@ -156,13 +156,16 @@ class Clone:
     def _create(self) -> None:
         unfinished = self.git.folder.with_suffix(".part")
         shutil.rmtree(unfinished, ignore_errors=True)
-        options = ["--bare", "--quiet", "--template=", "--dissociate"]
+        # git touches objects that it would have written, and through a hard link, the user's.
+        options = ["--bare", "--quiet", "--template=", "--dissociate", "--no-hardlinks"]
         try:
             git(*_ANY_OWNER, "clone", *options, *_reading(self._complete), unfinished)
         except GitError as error:
             raise self._unreachable(error) from error
         # The address may hold credentials.
         Git(unfinished)("config", "--remove-section", "remote.origin")
+        # Costs one walk of the history, and makes every later walk several times faster.
+        Git(unfinished).ask("commit-graph", "write", "--reachable")
         unfinished.rename(self.git.folder)
         self._fetched = True
 

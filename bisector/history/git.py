@@ -7,11 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from bisector.history.disk import DiskFull, says_full
 from bisector.history.waiting import TICK, check_cancelled
 from bisector.records.errors import BisectorError
 from bisector.records.text import without_credentials
-
-DISK_FULL = ("No space left on device", "Disk quota exceeded")
 
 # The user's own settings stay in force for credentials, proxies and URL rewriting. These would
 # run the user's programs, change what a checkout holds, or work on after the command has ended.
@@ -113,16 +112,9 @@ def git(*arguments: str | Path, env: Mapping[str, str] | None = None) -> str:
     if running.proc.returncode == 0:
         return os.fsdecode(output).removesuffix("\n")
     said = without_credentials(errors.decode(errors="replace").strip())
-    if any(text in said for text in DISK_FULL):
-        raise disk_full(said)
+    if says_full(said):
+        raise DiskFull(said)
     raise GitError(said)
-
-
-def disk_full(evidence: str) -> BisectorError:
-    return BisectorError(
-        f"the disk is full: {evidence}\nFree some space (`bisector cache` shows what bisector "
-        "keeps) or move BISECTOR_HOME or BISECTOR_BUILD_ROOT, then run the same command again."
-    )
 
 
 def _finish(process: subprocess.Popen[bytes]) -> tuple[bytes, bytes]:

@@ -29,7 +29,7 @@ def written_pin(repositories: Repositories, name: str, parent: Source) -> Versio
     text = _read(repositories, parent, posixpath.normpath(pin.file))
     if text is None:
         raise UnknownRevision(f"there is no {where}")
-    match = re.search(pin.pattern, text.replace("\r\n", "\n").lstrip("\ufeff"), re.MULTILINE)
+    match = re.search(pin.pattern, re.sub("\r\n?", "\n", text).lstrip("\ufeff"), re.MULTILINE)
     if match is None:
         raise UnknownRevision(f"nothing in {where} matches the pattern {pin.pattern}")
     revisions = repositories.revisions(name)

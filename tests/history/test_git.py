@@ -9,6 +9,7 @@ import pytest
 
 from bisector.history.histories import check_revisions
 from bisector.records.errors import InputError
+from bisector.records.stack import Patch
 from tests.support.bench import Bench, served
 from tests.support.repos import START, Repo, linear
 
@@ -72,7 +73,8 @@ def test_the_users_checkout_is_never_touched(tmp_path, repo):
     before = state()
     bench = bench_of(tmp_path, repo.path, pin="HEAD", build='git gc -q; cp lib/a "$BISECT_OUT"')
     assert bench.resolve("lib").bad.id == repo.commits[4]
-    assert served(bench.build(lib=repo.commits[4]), 'cat "$BISECT_LIB/a"') == "2"
+    undone = Patch(suspect="lib", commit=repo.commits[4], revert=True)
+    assert served(bench.build(undone, lib=repo.commits[4]), 'cat "$BISECT_LIB/a"') == "2"
     assert state() == before
 
 
