@@ -1,5 +1,6 @@
 """The samples of one trial as they come in, and whether there are enough."""
 
+import math
 import time
 from collections.abc import Sequence
 from itertools import accumulate
@@ -7,7 +8,7 @@ from itertools import accumulate
 from bisector.oracle.grouping import groups
 from bisector.oracle.stopping import is_decided
 from bisector.protocols.failures import Crashed
-from bisector.protocols.limits import TRIAL_LIMIT
+from bisector.protocols.limits import TRIAL_LIMIT, TRIAL_TOKEN_LIMIT
 from bisector.records.action import StoppingRule
 from bisector.records.sample import Prompt, Replies, Sample
 from bisector.records.symptom import Symptom
@@ -30,6 +31,7 @@ class Collection:
         self._boundaries = frozenset(accumulate(map(len, self.groups)))
         self._samples: dict[int, Sample] = {}
         self._size = 0
+        self._tokens = 0
         self._unbroken = 0
         self._next_look = 1
 
@@ -46,6 +48,11 @@ class Collection:
         self._size += len(sample.text) + len(sample.reasoning) + len(sample.values)
         if self._size > TRIAL_LIMIT:
             raise Crashed(f"sent more than {TRIAL_LIMIT // 2**20} MiB of replies")
+        self._tokens += len(sample.tokens)
+        if self._tokens > TRIAL_TOKEN_LIMIT and all(
+            math.isfinite(t.logprob) for t in sample.tokens
+        ):
+            sample = sample.model_copy(update={"tokens": ()})
         self._samples[index] = sample
         while self._unbroken in self._samples and not self.decided:
             self._unbroken += 1

@@ -6,6 +6,8 @@ REPLY_LIMIT = 16 * 2**20
 TEXT_LIMIT = 2**20
 # Tokens whose log-probabilities are kept. Only those up to the first divergence are compared.
 TOKEN_LIMIT = 1024
+# The same for a whole trial. With its alternatives, a token takes about a kilobyte of memory.
+TRIAL_TOKEN_LIMIT = 100_000
 # Characters and numbers in all of a trial's replies: 10,000 prompts at 1,500 tokens each.
 TRIAL_LIMIT = 64 * 2**20
 

@@ -49,22 +49,19 @@ def _tokens(logprobs: JsonValue) -> Iterator[Token]:
                 yield _token(text, number, top)
 
 
-def _listed(value: JsonValue) -> list[JsonValue]:
+def _listed(value: object) -> list[JsonValue]:
     return value if isinstance(value, list) else []
 
 
 def _token(text: JsonValue, logprob: JsonValue, top: JsonValue) -> Token:
     pairs: list[tuple[JsonValue, JsonValue]] = [*top.items()] if isinstance(top, dict) else []
     pairs += [(e.get("token"), e.get("logprob")) for e in _listed(top) if isinstance(e, dict)]
-    return Token(
-        text=_text(text),
-        logprob=_number(logprob),
-        alternatives={
-            _text(other): _number(number)
-            for other, number in pairs[: 4 * ALTERNATIVES]
-            if number is not None
-        },
-    )
+    alternatives: dict[str, float] = {}
+    for other, number in pairs[: 4 * ALTERNATIVES]:
+        # Pieces of characters all read alike. The likeliest comes first, and stands for them.
+        if number is not None:
+            alternatives.setdefault(_text(other), _number(number))
+    return Token(text=_text(text), logprob=_number(logprob), alternatives=alternatives)
 
 
 def _text(token: JsonValue) -> str:

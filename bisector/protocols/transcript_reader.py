@@ -33,6 +33,8 @@ _LOG_LINE = re.compile(
     r"|(?:PASSED|FAILED|SKIPPED|XFAIL)(?:\s*$|\s+\[| \S+::)|\S+\.py::\w"
     r"|[=-]{3,} (?:\d+ (?:passed|failed)|warnings summary|short test summary|FAILURES|PASSES"
     r"|slowest|live log|Captured|generated xml)"
+    # A demo's last words.
+    r"|Traceback \(most recent call last\):|Fatal Python error: |terminate called "
 )
 # Colours, and the stamp that GitHub Actions puts before every line of a saved log.
 _DECORATION = re.compile(r"\x1b\[[0-9;]*m|^\ufeff?\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7}Z ?|^\ufeff")

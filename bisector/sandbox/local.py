@@ -6,9 +6,12 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from typing import IO
+
+import psutil
 
 from bisector.records.errors import BisectorError
 from bisector.sandbox import environment, keeper, tree
@@ -16,8 +19,9 @@ from bisector.sandbox.command import Command
 from bisector.sandbox.log import Log
 from bisector.sandbox.process import CHUNK, Process
 
-# A keeper without children exits within milliseconds, also on a busy machine.
+# A keeper starts, and exits after its last child, in milliseconds. These allow for a busy machine.
 _KEEPER_EXIT = 1.0
+_KEEPER_START = 10.0
 
 
 class LocalSandbox:
@@ -119,16 +123,20 @@ class LocalProcess(Process):
     def _end_tree(self) -> None:
         if self.exited.is_set() and not self.detached:
             self.gone.wait(_KEEPER_EXIT)
-        # On Linux, a keeper that left of its own accord has seen the last process end.
-        while sys.platform != "linux" or self._keeper.returncode != 0:
-            tree.end(lambda: tree.members(self._living_keeper(), self._tag))
+        give_up = time.monotonic() + _KEEPER_START
+        while not self.gone.is_set():
+            tree.end(self._members)
             # A keeper that is still starting has yet to fork the command.
-            if self.gone.wait(0.02) or self.exited.is_set():
-                break
-        if not self.gone.wait(_KEEPER_EXIT):
-            self._keeper.kill()
+            starting = not self.exited.wait(0.02) and time.monotonic() < give_up
+            if not starting and not self.gone.wait(_KEEPER_EXIT):
+                # What is left cannot be killed, or belongs to another user.
+                self._keeper.kill()
+                self.gone.wait()
+        # A keeper that adopts, and that left of its own accord, has seen the last process end.
+        if not tree.KEEPERS_ADOPT or self._keeper.returncode != 0:
+            tree.end(self._members)
         with suppress(OSError):
             self.close_input()
 
-    def _living_keeper(self) -> int | None:
-        return self._keeper.pid if self._keeper.returncode is None else None
+    def _members(self) -> set[psutil.Process]:
+        return tree.members(None if self.gone.is_set() else self._keeper.pid, self._tag)

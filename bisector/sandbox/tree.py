@@ -7,6 +7,7 @@ environment. The tag still tells when the keeper has been killed, or cannot adop
 import os
 import secrets
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -15,6 +16,7 @@ from pathlib import Path
 import psutil
 
 TAG = "BISECTION_TREE"
+KEEPERS_ADOPT = sys.platform == "linux"
 # Between SIGTERM and SIGKILL. With a `stop` command before it, a cancel still takes under 5 s.
 GRACE = 2.0
 # A killed process can sit in a GPU driver for a while, and holds its device until it is gone.
@@ -51,10 +53,13 @@ def with_descendants(roots: Iterable[psutil.Process]) -> set[psutil.Process]:
 
 def members(keeper: int | None, tag: str) -> set[psutil.Process]:
     """All but the keeper, which exits by itself after them."""
-    roots = [process for process, its_tag in tagged() if its_tag == tag]
+    roots = []
     if keeper is not None:
         with suppress(psutil.Error):
-            roots.insert(0, psutil.Process(keeper))
+            roots.append(psutil.Process(keeper))
+    # Reading every process's environment is slow on a large host.
+    if keeper is None or not KEEPERS_ADOPT:
+        roots += [process for process, its_tag in tagged() if its_tag == tag]
     return {process for process in with_descendants(roots) if process.pid != keeper}
 
 

@@ -3,11 +3,12 @@
 import fcntl
 import hashlib
 import os
-import random
+import secrets
 import socket
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -46,8 +47,8 @@ class Locks:
                         raise Cancelled
 
     def port(self) -> int:
-        first = random.SystemRandom().randrange(len(PORTS))
-        for port in (*PORTS[first:], *PORTS[:first]):
+        first = secrets.randbelow(len(PORTS))
+        for port in chain(PORTS[first:], PORTS[:first]):
             if self._take(f"port-{port}"):
                 if _is_free(port):
                     return port

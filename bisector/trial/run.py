@@ -11,6 +11,7 @@ from bisector.protocols.failures import Broken, Crashed
 from bisector.protocols.registry import PROTOCOLS, has_server
 from bisector.protocols.served import death
 from bisector.records.action import RunTrial
+from bisector.records.errors import BisectorError
 from bisector.records.fact import TrialOutcome
 from bisector.records.sample import Replies
 from bisector.records.symptom import Symptom
@@ -74,7 +75,7 @@ def _score(job: Job, action: RunTrial, stage: Stage, scores: list[float]) -> Non
     for _ in range(action.score_runs):
         try:
             number = score(stage, job.oracle.command, job.oracle.timeout)
-        except Broken:
+        except BisectorError:
             _check_server(stage, wait=_DYING)
             raise
         _check_server(stage, wait=0)

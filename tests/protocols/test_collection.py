@@ -5,7 +5,7 @@ import pytest
 from bisector.protocols import collection as module
 from bisector.protocols.collection import Collection
 from bisector.protocols.failures import Crashed
-from bisector.records.sample import Prompt, Sample
+from bisector.records.sample import Prompt, Sample, Token
 from bisector.records.symptom import Symptom
 from tests.trial.trials import prompts, rule
 
@@ -52,3 +52,11 @@ def test_a_trial_holds_only_so_much_text():
     with pytest.raises(Crashed, match="more than 64 MiB"):
         for index in range(100):
             collection.add(index, sample)
+
+
+def test_past_a_trials_share_of_log_probabilities_only_telling_ones_are_kept():
+    collection = Collection(prompts(102))
+    for index, prompt in enumerate(collection.prompts):
+        token = Token(text="a", logprob=math.nan if index == 101 else -1)
+        collection.add(index, Sample(prompt=prompt, tokens=(token,) * 1000))
+    assert [len(sample.tokens) for sample in collection.samples()[99:]] == [1000, 0, 1000]

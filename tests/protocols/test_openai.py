@@ -96,6 +96,12 @@ def test_log_probabilities_are_read_in_both_shapes(logprobs):
     assert reply.tokens == (Token(text="a", logprob=-1, alternatives={"a": -1, "b": -2}),)
 
 
+def test_of_alternatives_that_read_alike_the_likeliest_is_kept():
+    top = [{"token": "", "logprob": -1}, {"token": "", "logprob": -9}]
+    logprobs = {"content": [{"token": "", "logprob": -1, "top_logprobs": top}]}
+    assert exchange(completion("日", logprobs=logprobs))[1].tokens[0].alternatives == {"": -1}
+
+
 @pytest.mark.parametrize("spelt", [None, math.nan])
 def test_a_log_probability_that_is_not_a_number_is_kept(spelt):
     _, reply = exchange(completion("!", logprobs={"tokens": ["!"], "token_logprobs": [spelt]}))

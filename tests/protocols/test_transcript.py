@@ -65,6 +65,7 @@ def test_each_reply_keeps_its_batch_and_user(form, saved):
         "2025-06-01 10:00:00.123 | info     |           Metal | Closing device 0",
         "                  Metal | INFO     | Closing device 0",
         "INFO:root:done",
+        "Traceback (most recent call last):",
         "PASSED",
         "demo/simple_text_demo.py::test_demo_text[batch-1] PASSED",
         "======= 1 passed in 80.1s =======",

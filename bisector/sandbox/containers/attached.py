@@ -70,7 +70,7 @@ class Attached(Process):
 
     def _follow_streams(self) -> None:
         with suppress(OSError, ValueError):
-            for stream, data in frames_iter(self._socket, tty=False):
+            for stream, data in frames_iter(self._socket, False):  # type: ignore[no-untyped-call]
                 if self._piped and stream == STDOUT:
                     self._hand_over(data)
                 else:
@@ -92,7 +92,7 @@ class Container(Attached):
     def why_unreachable(self, port: int) -> str | None:
         try:
             look = self._api.exec_create(self._container, ["cat", *SOCKET_TABLES], stderr=False)
-            tables = self._api.exec_start(look).decode()
+            tables = self._api.exec_start(str(look["Id"])).decode()
         except FAILURES:
             return None
         if not only_on_loopback(tables, port):

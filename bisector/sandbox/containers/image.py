@@ -62,7 +62,7 @@ def built(
 
 
 def _inspected(api: APIClient, name: str) -> Image:
-    found = api.inspect_image(name)
+    found = api.inspect_image(name)  # type: ignore[no-untyped-call]
     env = dict(entry.partition("=")[::2] for entry in (found.get("Config") or {}).get("Env") or ())
     return Image(found["Id"], env.get("PATH", _DEFAULT_PATH))
 
