@@ -75,13 +75,8 @@ def exhibit_of(
 ) -> Exhibit:
     good, bad, reading = example.good, example.bad, example.reading
     divergence = first_divergence(good, bad) if good and bad else None
-    panes = [_pane(titles[0], good, None, divergence)] if good else []
-    if bad:
-        panes.append(_pane(titles[1], bad, reading, divergence))
-    elif good:
-        panes.append(Pane(titles[1], True, "no reply" if symptom is Symptom.CRASH else "no sample"))
-    if not any(pane.pieces or pane.reasoning or pane.status for pane in panes):
-        panes = []
+    panes = _panes(example, symptom, titles, divergence)
+    repeats = any(pane.status == reading.note for pane in panes)
     asked = bad or good
     return Exhibit(
         titles=titles,
@@ -90,7 +85,7 @@ def exhibit_of(
         source=example.source and _request("Leaked from", example.source),
         panes=tuple(reversed(panes) if bad_first else panes),
         values=values_of(good.values if good else (), bad.values if bad else ()),
-        note=wording.shortened(reading.note, LONGEST_NOTE),
+        note="" if repeats else wording.shortened(reading.note, LONGEST_NOTE),
         divergence=_divergence_text(good, bad, divergence) if good and bad and divergence else "",
     )
 
@@ -112,6 +107,20 @@ def _request(label: str, sample: Sample) -> Request | None:
     start = prompt.text.find(prompt.marker) if prompt.marker and label == "Leaked from" else -1
     marker = (start, start + len(prompt.marker or "")) if start >= 0 else None
     return Request(f"{label} {who}".strip(), excerpt(prompt.text, marker))
+
+
+def _panes(
+    example: Example, symptom: Symptom, titles: tuple[str, str], divergence: Divergence | None
+) -> list[Pane]:
+    good, bad = example.good, example.bad
+    if good and bad and good.text and not divergence and _status(good) == _status(bad):
+        return [_pane("Both", bad, example.reading, None)]
+    panes = [_pane(titles[0], good, None, divergence)] if good else []
+    if bad:
+        panes.append(_pane(titles[1], bad, example.reading, divergence))
+    elif good and symptom is Symptom.CRASH:
+        panes.append(Pane(titles[1], True, "no reply"))
+    return panes if any(pane.pieces or pane.reasoning or pane.status for pane in panes) else []
 
 
 def _pane(title: str, sample: Sample, shown: Reading | None, divergence: Divergence | None) -> Pane:

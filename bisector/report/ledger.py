@@ -121,7 +121,9 @@ def _entry(
 def _readings(findings: Sequence[Finding]) -> dict[str, str]:
     """What the search read from a trial, where no other trial is counted with it."""
     return {
-        seen.trials[0]: f"{finding.symptom} in {wording.observed(seen.tally, finding.symptom)}"
+        seen.trials[0]: (
+            f"{wording.sight(finding.symptom)} in {wording.observed(seen.tally, finding.symptom)}"
+        )
         for finding in reversed(findings)
         for seen in (*finding.evidence.points, *finding.evidence.swaps)
         if len(seen.trials) == 1 and seen.tally.total

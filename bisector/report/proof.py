@@ -1,6 +1,11 @@
 """Why a finding can be believed, and what it does not claim, in sentences."""
 
+from collections.abc import Sequence
+from statistics import fmean
+
+from bisector.records.fact import Fact, Tried
 from bisector.records.finding import Finding, Proof
+from bisector.records.symptom import Symptom
 from bisector.report import wording
 
 
@@ -10,19 +15,16 @@ def confidence(finding: Finding) -> str:
     return f"{wording.confidence(finding.confidence).capitalize()}{among}, {verified}."
 
 
-def proofs(finding: Finding, *, find_fix: bool) -> tuple[str, ...]:
-    evidence, symptom = finding.evidence, finding.symptom
-    before, after = evidence.good_tally, evidence.bad_tally
-    if find_fix:
-        before, after = after, before
-    here = "with this change" if finding.culprit is not None else "at the last candidate"
-    there = "just before" if finding.culprit is not None else "before the first"
+def proofs(finding: Finding, facts: Sequence[Fact], *, find_fix: bool) -> tuple[str, ...]:
     rates = ""
-    if before.total and after.total:
-        rates = (
-            f": {symptom} in {wording.observed(after, symptom)} {here}, "
-            f"and in {wording.observed(before, symptom)} {there}"
-        )
+    scores = _scores(finding, facts)
+    if sides := scores or _rates(finding):
+        before, after = reversed(sides) if find_fix else sides
+        named = finding.culprit is not None
+        here = "with this change" if named else "at the last candidate"
+        there = "just before" if named else "before the first"
+        what = "a mean score" if scores else wording.sight(finding.symptom)
+        rates = f": {what} {after} {here}, and {before} {there}"
     sentences = {
         Proof.FRESH_PROMPTS: f"Checked on prompts that the search had not used{rates}.",
         Proof.FRESH_START: f"Checked again on fresh starts{rates}.",
@@ -49,3 +51,27 @@ def caveats(finding: Finding) -> tuple[str, ...]:
         share = wording.percent(evidence.share)
         sentences.append(f"Explains {share} of the difference in score between the two ends.")
     return tuple(sentences)
+
+
+def _rates(finding: Finding) -> tuple[str, ...]:
+    """Without the symptom and with it, or nothing if either is unknown."""
+    tallies = finding.evidence.good_tally, finding.evidence.bad_tally
+    told = tuple(f"in {wording.observed(tally, finding.symptom)}" for tally in tallies)
+    return told if all(tally.total for tally in tallies) else ()
+
+
+def _scores(finding: Finding, facts: Sequence[Fact]) -> tuple[str, ...]:
+    evidence = finding.evidence
+    trials = [f for f in facts if isinstance(f, Tried) and f.action.id in evidence.trials]
+    sides = [
+        [
+            s
+            for trial in trials
+            if stack and trial.action.stack.key == stack.key
+            for s in trial.outcome.replies.scores
+        ]
+        for stack in (evidence.good_stack, evidence.bad_stack)
+    ]
+    if finding.symptom is not Symptom.SCORE or not all(sides):
+        return ()
+    return tuple(f"of {fmean(side):.4g} in {wording.count(len(side), 'run')}" for side in sides)

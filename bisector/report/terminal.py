@@ -112,7 +112,8 @@ def _print_ends(console: Console, ends: tuple[EndsView, ...]) -> None:
     for end in ends:
         symptom = end.rates.symptom
         good, bad = (wording.observed(t, symptom) for t in (end.rates.good, end.rates.bad))
-        console.print(_text(f"\n{symptom}: {good} at the good end, {bad} at the bad end"))
+        rates = f"{wording.sight(symptom)} in {good} at the good end, and in {bad} at the bad end"
+        console.print(_text(f"\nMeasured: {rates}."), soft_wrap=True)
         if end.exhibits:
             console.print(exhibit_view(end.exhibits[0]))
 

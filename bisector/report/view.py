@@ -7,6 +7,7 @@ from bisector.job.models import ProtocolName
 from bisector.records.finding import Finding, Swap
 from bisector.records.result import EndRates, Result, Verdict
 from bisector.records.stack import Kind, Stack
+from bisector.records.symptom import Symptom
 from bisector.report import proof, reproduce, wording
 from bisector.report.changes import Changes, changes_of
 from bisector.report.chart import Chart, Rate, chart_of, rate_of
@@ -111,11 +112,13 @@ def _finding(subject: Subject, finding: Finding, ledger: Ledger) -> FindingView:
         role=_role(subject.result, finding),
         changes=changes_of(subject, finding),
         confidence=proof.confidence(finding),
-        proofs=proof.proofs(finding, find_fix=find_fix),
+        proofs=proof.proofs(finding, subject.facts, find_fix=find_fix),
         caveats=proof.caveats(finding),
         exhibits=tuple(
             exhibit_of(example, finding.symptom, titles, bad_first=find_fix)
+            # A score has no replies to show, and its proof gives the figures.
             for example in evidence.examples
+            if finding.symptom is not Symptom.SCORE
         ),
         chart=chart_of(evidence, find_fix=find_fix) if ordered else None,
         swaps=evidence.swaps if owner is finding else (),

@@ -40,6 +40,13 @@ _DOING = {
     Phase.REPORT: "Writing the report",
 }
 _AGES = (("day", 86_400), ("hour", 3_600), ("minute", 60))
+_SIGHTS = {
+    Symptom.ACCURACY: "a wrong answer",
+    Symptom.SCORE: "a worse score",
+    Symptom.NON_FINITE: "NaN or infinity",
+    Symptom.CRASH: "a crash",
+    Symptom.EXIT_CODE: "a failure",
+}
 _OBSERVATIONS = {Symptom.CRASH: "start", Symptom.SCORE: "run", Symptom.EXIT_CODE: "run"}
 
 
@@ -58,6 +65,11 @@ def count(number: int, noun: str) -> str:
 
 def listing(items: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
+def sight(symptom: Symptom) -> str:
+    """What is counted. "Accuracy in 3 of 16 replies" would say the opposite."""
+    return _SIGHTS.get(symptom, symptom)
 
 
 def observed(tally: Tally, symptom: Symptom) -> str:

@@ -84,7 +84,7 @@ def built(position, name=None, failure=""):
     )
 
 
-def tried(position, name=None, *, failure=None, crash=None, samples=16, **more):
+def tried(position, name=None, *, failure=None, crash=None, samples=16, scores=(), **more):
     asked = tuple(sample(" Paris." * 40, f"Question {number}") for number in range(samples))
     return Tried(
         action=RunTrial(
@@ -96,7 +96,7 @@ def tried(position, name=None, *, failure=None, crash=None, samples=16, **more):
         ),
         outcome=TrialOutcome(
             failure=failure,
-            replies=Replies(samples=asked, crash=crash),
+            replies=Replies(samples=asked, crash=crash, scores=scores),
             start_seconds=38,
             sample_seconds=21,
         ),

@@ -37,7 +37,7 @@ def test_the_symptom_and_the_first_diverging_token_are_marked():
             "法国的首都是巴黎它位于塞纳河旁而且很大",
             [["畔"], ["旁"]],
         ),
-        ("The same.", "The same.", [[], []]),
+        ("The same.", "The same.", [[]]),
     ],
 )
 def test_without_tokens_the_first_differing_word_is_marked(good, bad, expected):

@@ -86,6 +86,14 @@ def test_a_release_comes_with_the_packages_that_moved_with_it():
         assert change in text
 
 
+def test_a_loss_in_score_is_given_in_the_scorers_figures():
+    facts = [subjects.tried(73, scores=[80, 81]), subjects.tried(74, scores=[74, 75, 76])]
+    subject = dataclasses.replace(subjects.culprit({"share": 0.6}, symptom="score"), facts=facts)
+    text = page_of(subject).text
+    assert "a mean score of 75 in 3 runs with this change, and of 80.5 in 2 runs just" in text
+    assert "Explains 60% of the difference" in text
+
+
 def test_a_machine_fault_links_to_the_log_that_shows_it():
     page = page_of(subjects.environment())
     assert page.inside("quote")[0] == subjects.OUT_OF_MEMORY

@@ -32,7 +32,10 @@ def test_nobody_is_mentioned_and_no_other_projects_issue_is_linked():
 
 def test_a_huge_result_still_fits_in_an_issue():
     reply = subjects.sample("word " * 100_000, "prompt " * 10_000)
-    finding = subjects.unnamed(1, 5000, examples=[subjects.example(reply, reply)] * 3)
+    finding = subjects.unnamed(
+        1, 5000, examples=[subjects.example(subjects.sample("a " * 400), reply)] * 3
+    )
     markdown = render_markdown(subjects.subject_of("range", "Many.", findings=[finding] * 6))
     assert len(markdown) <= LONGEST
-    assert markdown.count("and 4,990 more") == 6
+    assert markdown.count("### 5,000 candidates") == 6
+    assert "and 4,950 more" not in markdown

@@ -7,6 +7,7 @@ from bisector_web.dashboard import action, job, jobs, pages, sessions, starting,
 
 
 def install(app: FastAPI) -> None:
+    pages.compile_templates()
     for part in (pages, sessions, jobs, job, action, starting, workers):
         app.include_router(part.router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[(__name__, "static")]))

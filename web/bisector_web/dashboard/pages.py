@@ -60,6 +60,12 @@ def page(request: Request, template: str, status: int = 200, /, **context: objec
     return HTMLResponse(_templates.get_template(template).render(shared | context), status)
 
 
+def compile_templates() -> None:
+    """Otherwise the first reader of each page waits for it."""
+    for name in _templates.list_templates(["html"]):
+        _templates.get_template(name)
+
+
 def see_other(path: str) -> Response:
     return RedirectResponse(path, HTTPStatus.SEE_OTHER)
 
