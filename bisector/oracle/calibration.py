@@ -17,14 +17,11 @@ from bisector.records.symptom import Criterion, Symptom, Tally
 
 # Worth another look: three prompts worse and none better.
 PROMISING = 0.13
-# A distance is 0 at the good end by construction, so a count of prompts is no test of it. A harmless
-# change puts a few replies past the tolerance, and a fault most.
+# A distance is 0 at the good end by construction, so a count of prompts is no test of it.
+# A harmless change puts a few replies past the tolerance, and a fault most.
 LEAST_SHARE_DRIFTING = 0.25
 # A symptom that shows on less than this share of another's prompts is only its side effect.
 SIDE_EFFECT = 0.5
-# A fault with no memory spares the first asking and hits the last one time in four at most, and
-# does so four times out of four once in 250.
-FEWEST_DECLINES, MOST_DECLINE = 4, 0.8
 _WORSENING = frozenset(
     {
         Symptom.GIBBERISH,
@@ -69,10 +66,10 @@ def compare_ends(
     """Compare the starts of two ends. `alpha` bounds the chance of any false separation."""
     ends = Ends(good, bad)
     wanted = [d for d in DETECTORS.values() if not oracle.symptoms or d.symptom in oracle.symptoms]
-    tried = [c for d in wanted for c in contrasts(d, ends, oracle) if _can_count(c)]
+    tried = [c for d in wanted for c in contrasts(d, ends, oracle) if _can_count(c, ends)]
     family = [test for contrast in tried for test in contrast.tests]
     loss = score_loss(good, bad, oracle) if DETECTORS[Symptom.SCORE] in wanted else None
-    # The scorer's test is continuous, so it takes its half of alpha only from tests that can use it.
+    # The scorer's test is continuous, so it cannot join the family, and takes half of alpha.
     shares = 2 if any(replies.scores for replies in bad) and family else 1
 
     found = _significant(tried, family, alpha / shares)
@@ -94,7 +91,9 @@ def compare_ends(
     )
 
 
-def _can_count(contrast: Contrast) -> bool:
+def _can_count(contrast: Contrast, ends: Ends) -> bool:
+    if not contrast.detector.is_credible(ends.bad):
+        return False
     if contrast.plain or not contrast.detector.is_distance:
         return True
     good, bad = contrast.tallies
@@ -139,12 +138,12 @@ def _as_decline(
         (contrast, min(p for _, p in worsening))
         for contrast in tried
         if contrast.detector.symptom is Symptom.DECLINE
-        and len(contrast.worse) >= max(FEWEST_DECLINES, MOST_DECLINE * len(contrast.bad))
+        and len(contrast.worse) > 2 * len(contrast.better)
     ]
     if not declines:
         return found
     rest = [(c, p) for c, p in found if c.plain or c.detector.symptom not in _WORSENING]
-    return [(c, p) for c, p in rest if c.detector.symptom is not Symptom.DECLINE] + declines[:1]
+    return [(c, p) for c, p in rest if c.detector.symptom is not Symptom.DECLINE] + declines[-1:]
 
 
 def _most_telling_first(found: list[tuple[Contrast, float]]) -> list[tuple[Contrast, float]]:

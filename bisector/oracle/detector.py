@@ -1,6 +1,6 @@
 """What a symptom's file provides."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -53,6 +53,8 @@ class Detector:
     """The score is a distance from the reference, so it is the same with the ends exchanged."""
     vague: bool = False
     """Nearly every fault causes it, so it names a finding only when nothing else does."""
+    is_credible: Callable[[Sequence[Replies]], bool] = bool
+    """A condition on an end's starts as a whole, without which its readings mean something else."""
 
 
 def fixed(*levels: Level) -> Callable[[Oracle], tuple[Level, ...]]:

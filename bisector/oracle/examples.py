@@ -11,7 +11,7 @@ from bisector.records.symptom import Criterion, Symptom
 def examples(
     criterion: Criterion, good: Sequence[Replies], bad: Sequence[Replies], most: int = 3
 ) -> tuple[Example, ...]:
-    """Distinct prompts. First those that the good side answers well, then the worst and shortest."""
+    """Distinct prompts: those that the good side answers well first, then the worst."""
     criterion = with_references(criterion, good)
     before: dict[str, Sample] = {}
     shown_before: set[str] = set()

@@ -32,6 +32,6 @@ def plainly_broken(replies: Replies, symptoms: Sequence[Symptom] = ()) -> tuple[
             continue
         criterion = Criterion(symptom=symptom, limit=limit)
         counted = tally(judge(criterion, replies))
-        if counted.shown:
+        if counted.shown and detector.is_credible((replies,)):
             found.append(Broken(symptom, counted, examples(criterion, (), (replies,))))
     return tuple(found)

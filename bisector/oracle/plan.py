@@ -1,10 +1,10 @@
 """Which prompts each look at the ends asks, and which are held back for verification."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
-from bisector.oracle.grouping import groups, regrouped
+from bisector.oracle.grouping import groups
 from bisector.oracle.suite.builder import Dealer, Mix
 from bisector.records.sample import Prompt
 from bisector.records.symptom import Symptom
@@ -14,16 +14,45 @@ __all__ = ["PromptPlan", "groups", "plan_prompts"]
 # A dozen prompts that all get worse are significant, so a kind reaches 12 in one step. A fault in
 # half the prompts of one kind is significant by the last look.
 LOOKS = (
-    Mix(short=6, non_ascii=6, first_and_last=4),
+    Mix(short=4, non_ascii=6, marker=2, first_and_last=4),
     Mix(short=4, non_ascii=8, long_input=12, marker=4, concurrent=(12,), first_and_last=4),
-    Mix(20, 12, 8, long_output=12, shared_prefix=16, marker=4, concurrent=(8,), first_and_last=8),
-    Mix(30, 18, 12, 12, 12, shared_prefix=16, marker=4, concurrent=(32,), first_and_last=12),
+    Mix(
+        short=20,
+        non_ascii=12,
+        long_input=8,
+        long_output=12,
+        shared_prefix=16,
+        marker=4,
+        concurrent=(8,),
+        first_and_last=8,
+    ),
+    Mix(
+        short=30,
+        non_ascii=18,
+        long_input=12,
+        very_long_input=12,
+        long_output=12,
+        shared_prefix=16,
+        marker=4,
+        concurrent=(32,),
+        first_and_last=12,
+    ),
 )
 # Held back: this mix eight times over, and then one large batch.
-HELD_BACK = Mix(10, 6, 4, 1, 3, shared_prefix=4, marker=2, concurrent=(8,))
+HELD_BACK = Mix(
+    short=10,
+    non_ascii=6,
+    long_input=4,
+    very_long_input=1,
+    long_output=3,
+    shared_prefix=4,
+    marker=2,
+    concurrent=(8,),
+)
 HELD_BACK_ROUNDS = 8
 HELD_BACK_LAST = Mix(very_long_input=6, long_output=6, concurrent=(32,))
-HELD_BACK_TWICE = Mix(first_and_last=5)
+# Last of all, two lives of a server in which to decline: the requests between first and last.
+HELD_BACK_LIVES, ASKED_TWICE_IN_A_LIFE = (48, 136), 12
 
 FIRST_OWN_LOOK = 16
 LOOK_GROWTH = 3
@@ -47,7 +76,7 @@ def plan_prompts(
     own: Sequence[Prompt], *, chat: bool, symptoms: Sequence[Symptom] = ()
 ) -> PromptPlan:
     """The user's prompts first, alone in their looks, and then the built-in suite."""
-    suite = _suite(chat, seeks_leakage=set(symptoms) == {Symptom.LEAKAGE})
+    suite = _suite(chat)
     units = groups(own)
     holds_back = len(units) >= FEWEST_TO_HOLD_BACK
     held_back = [p for n, unit in enumerate(units) if holds_back and n % 3 == 2 for p in unit]
@@ -69,13 +98,9 @@ def _growing(units: list[tuple[Prompt, ...]]) -> tuple[tuple[Prompt, ...], ...]:
 
 
 @cache
-def _suite(chat: bool, *, seeks_leakage: bool) -> PromptPlan:
+def _suite(chat: bool) -> PromptPlan:
     dealer = Dealer(chat=chat)
-    first = replace(LOOKS[0], marker=4, concurrent=(8,)) if seeks_leakage else LOOKS[0]
-    looks = tuple(dealer.look(mix) for mix in (first, *LOOKS[1:]))
-    held_back: list[Prompt] = []
-    for number in range(HELD_BACK_ROUNDS):
-        held_back += dealer.look(HELD_BACK)
-        if number % 2 == 0:
-            held_back += regrouped(dealer.look(HELD_BACK_TWICE), f"twice-{number}")
-    return PromptPlan(looks, (*held_back, *dealer.look(HELD_BACK_LAST)))
+    looks = tuple(dealer.look(mix) for mix in LOOKS)
+    rounds = [dealer.look(mix) for mix in (*[HELD_BACK] * HELD_BACK_ROUNDS, HELD_BACK_LAST)]
+    lives = [dealer.life(ASKED_TWICE_IN_A_LIFE, between) for between in HELD_BACK_LIVES]
+    return PromptPlan(looks, tuple(prompt for part in (*rounds, *lives) for prompt in part))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 from statistics import fmean
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ def score_loss(good: Sequence[Replies], bad: Sequence[Replies], oracle: Oracle) 
     good_starts, bad_starts = _scores(good), _scores(bad)
     if not good_starts or not bad_starts:
         return None
-    good_runs, bad_runs = (sum(starts, []) for starts in (good_starts, bad_starts))
+    good_runs, bad_runs = ([*chain(*starts)] for starts in (good_starts, bad_starts))
     good_mean, bad_mean = fmean(good_runs), fmean(bad_runs)
     higher = oracle.direction == "higher"
     loss = good_mean - bad_mean if higher else bad_mean - good_mean

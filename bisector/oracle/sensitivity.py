@@ -41,7 +41,7 @@ def shown_by_both(detectors: Sequence[Detector], ends: Ends) -> tuple[EndRates, 
     found = []
     for detector in detectors:
         limit = detector.broken_above
-        if limit is None:
+        if limit is None or not detector.is_credible(ends.good):
             continue
         bad = shown_at(signs(detector, ends.bad, None), limit)
         if not any(map(any, bad.values())):

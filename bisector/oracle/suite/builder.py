@@ -54,6 +54,12 @@ class Dealer:
         between = [prompt for unit in _spread(self._units(mix)) for prompt in unit]
         return (*first, *between, *self._prompts(twice, PromptKind.FIRST_AND_LAST))
 
+    def life(self, twice: int, between: int) -> Unit:
+        """One group that wears a server out between the first and the last asking."""
+        ends = list(islice(self._facts, twice))
+        questions = [*ends, *islice(self._marked, between), *ends]
+        return self._group(questions, PromptKind.FIRST_AND_LAST)
+
     def _units(self, mix: Mix) -> Iterator[list[Unit]]:
         lengths = [*islice(self._lengths, mix.long_input), *[VERY_LONG_INPUT] * mix.very_long_input]
         long_inputs = (passages.long_input(next(self._passages), length) for length in lengths)

@@ -1,6 +1,7 @@
 """A prompt that gets a worse reply later in a server's life than it got at first."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Hashable, Iterator, Sequence
 
 from bisector.oracle.detector import (
     CLEAN,
@@ -12,9 +13,16 @@ from bisector.oracle.detector import (
     fixed,
     is_text_reply,
 )
+from bisector.oracle.significance import sign_test
 from bisector.oracle.symptoms import accuracy, encoding, gibberish, repetition, runaway, truncation
 from bisector.records.sample import Replies, Sample
 from bisector.records.symptom import Symptom
+
+MUCH_WORSE, SLIGHTLY_WORSE = 0.65, 0.3
+# A fault with no memory spares the first asking and hits the last one time in four at most, so it
+# does that to four prompts out of four once in 250.
+FEWEST_DECLINES, MOST_DECLINE = 4, 0.8
+TREND = 0.005
 
 _FAULTS = (
     gibberish.sign_of,
@@ -58,4 +66,50 @@ def _observe(replies: Replies, _references: References | None) -> Iterator[Obser
         yield index, sign._replace(source=first)
 
 
-DETECTOR = Detector(Symptom.DECLINE, _observe, fixed(Level(0.65), Level(0.3)))
+def _is_a_trend(starts: Sequence[Replies]) -> bool:
+    """Whether later askings are worse than earlier ones, and not merely bad now and then."""
+    worse: set[Hashable] = set()
+    better: set[Hashable] = set()
+    for start, replies in enumerate(starts):
+        pairs = list(_early_and_late(replies.samples))
+        fell = [(start, n) for n, pair in enumerate(pairs) if _is_worse(*pair)]
+        if len(fell) >= max(FEWEST_DECLINES, MOST_DECLINE * len(pairs)):
+            return True
+        if fell and _never_recovers(replies.samples):
+            return True
+        worse.update(fell)
+        better.update((start, n) for n, pair in enumerate(pairs) if _is_worse(*pair[::-1]))
+    return sign_test(frozenset(worse), frozenset(better)).p_value <= TREND
+
+
+def _is_worse(early: Sample, late: Sample) -> bool:
+    return _worsening(late, early).score > SLIGHTLY_WORSE
+
+
+def _early_and_late(samples: Sequence[Sample]) -> Iterator[tuple[Sample, Sample]]:
+    """Each prompt's first asking with its last, its second with its last but one, and so on."""
+    askings: dict[str, list[Sample]] = {}
+    for sample in samples:
+        if sample.prompt.text and is_text_reply(sample):
+            askings.setdefault(sample.prompt.text, []).append(sample)
+    for asked in askings.values():
+        yield from zip(asked[: len(asked) // 2], reversed(asked), strict=False)
+
+
+def _never_recovers(samples: Sequence[Sample]) -> bool:
+    """A few sound replies and then only broken ones, in an order that chance seldom deals."""
+    broken = [
+        any((sign := sign_of(sample)) and sign.score > MUCH_WORSE for sign_of in _FAULTS[:4])
+        for sample in samples
+    ]
+    sound = broken.count(False)
+    return not any(broken[:sound]) and math.comb(len(broken), sound) * TREND >= 1
+
+
+DETECTOR = Detector(
+    Symptom.DECLINE,
+    _observe,
+    fixed(Level(MUCH_WORSE), Level(SLIGHTLY_WORSE)),
+    broken_above=MUCH_WORSE,
+    is_credible=_is_a_trend,
+)

@@ -9,13 +9,15 @@ from bisector.oracle.detector import (
     in_text_or_reasoning,
 )
 from bisector.oracle.masking import is_unreadable
-from bisector.oracle.text.damage import damage
+from bisector.oracle.text.damage import DAMAGED, damage
 from bisector.records.sample import Sample
 from bisector.records.symptom import Symptom
 
 
 def sign_of(sample: Sample) -> Sign | None:
     sign = in_text_or_reasoning(damage, sample)
+    if not sign.score and sample.finish_reason == "stop" and sample.text.endswith("\ufffd"):
+        return Sign(DAMAGED, (len(sample.text) - 1, len(sample.text)), "replacement characters")
     return None if not sign.score and is_unreadable(sample) else sign
 
 

@@ -1,24 +1,68 @@
 """Junk such as `!!!!`, or word salad."""
 
+import re
+from collections.abc import Iterator
+
 from bisector.oracle.detector import (
     Detector,
     Level,
+    Observation,
+    References,
     Sign,
-    each_text_reply,
     fixed,
     in_text_or_reasoning,
+    is_text_reply,
+    reference_for,
 )
-from bisector.oracle.text.junk import junk
-from bisector.records.sample import Sample
+from bisector.oracle.text.damage import damage
+from bisector.oracle.text.junk import JUNK, junk
+from bisector.oracle.text.memo import per_reply
+from bisector.oracle.text.requests import asks_for_odd_text
+from bisector.oracle.text.salad import GARBLED, salad
+from bisector.oracle.text.shuffling import shuffled
+from bisector.oracle.text.soup import soup
+from bisector.records.sample import Replies, Sample
 from bisector.records.symptom import Symptom
+
+_DAMAGED_WORD = re.compile(r"(?<!\S)(?=\S*?[\ufffd\x00-\x08])\S++")
+# Random tokens include broken bytes. Other damage changes every word, and is all `encoding`'s.
+_LOCAL_DAMAGE = ("replacement characters", "control characters")
+
+
+@per_reply
+def _measure(text: str, prompt: str) -> Sign:
+    run = junk(text, prompt)
+    if run.score == JUNK:
+        return run
+    if (damaged := damage(text, prompt)).score:
+        if damaged.note not in _LOCAL_DAMAGE:
+            return run
+        text = _DAMAGED_WORD.sub(lambda word: "\n" * len(word[0]), text)
+    worst = max(run, salad(text, prompt), soup(text, prompt), key=lambda sign: sign.score)
+    if worst.score > GARBLED and asks_for_odd_text(prompt):
+        return worst._replace(score=GARBLED)
+    return worst
 
 
 def sign_of(sample: Sample) -> Sign | None:
     if not sample.text.strip() and not sample.reasoning:
         return None
-    return in_text_or_reasoning(junk, sample)
+    return in_text_or_reasoning(_measure, sample)
+
+
+def _observe(replies: Replies, references: References | None) -> Iterator[Observation]:
+    for index, sample in enumerate(replies.samples):
+        if not is_text_reply(sample) or (sign := sign_of(sample)) is None:
+            continue
+        if references is None:
+            yield index, sign
+        elif reference := reference_for(sample, references):
+            yield index, sign if sign.score >= GARBLED else shuffled(sample.text, reference.text)
 
 
 DETECTOR = Detector(
-    Symptom.GIBBERISH, each_text_reply(sign_of), fixed(Level(0.95), Level(0.4)), broken_above=0.7
+    Symptom.GIBBERISH,
+    _observe,
+    fixed(Level(0.9), Level(0.55), Level(0.3), Level(0.55, paired=True)),
+    broken_above=0.7,
 )

@@ -1,7 +1,9 @@
 """Another request's content in a reply."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
+from bisector.oracle.borrowing import Borrowing, Requests
 from bisector.oracle.detector import (
     CLEAN,
     Detector,
@@ -11,27 +13,136 @@ from bisector.oracle.detector import (
     Sign,
     fixed,
     is_text_reply,
+    reference_for,
 )
 from bisector.oracle.masking import is_unreadable
-from bisector.records.sample import Replies
+from bisector.oracle.symptoms import accuracy
+from bisector.oracle.text.memo import per_text
+from bisector.oracle.text.topics import span_of, topic_words
+from bisector.oracle.text.words import excerpt
+from bisector.records.sample import Replies, Sample
 from bisector.records.symptom import Symptom
 
 MARKER = 1.0
+OTHER_TOPIC = 0.8
+"""The reply answers another request, or drifts into its neighbour's subject."""
+BORROWED = 0.5
+"""Related prompts do this by chance, so it tells something only beside the good end."""
+
+MOST_OF_A_PROMPT = 0.5
+WORDS_OF_A_TOPIC = 3
+# Two words from a neighbour are chance in one reply, but not in three that are a fifth of all.
+FEWEST_DRIFTING, SHARE_DRIFTING = 3, 0.2
+
+_WORD = re.compile(r"[^\W\d_]+")
 
 
-def _observe(replies: Replies, _references: References | None) -> Iterator[Observation]:
+@per_text
+def _words(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(text.lower()))
+
+
+def _of_marker(sample: Sample, markers: dict[str, int]) -> Sign:
+    for in_reasoning, text in enumerate((sample.text, sample.reasoning)):
+        for marker in sorted(_words(text).intersection(markers)):
+            found = re.search(re.escape(marker), text, re.IGNORECASE)
+            if found and marker not in sample.prompt.text.lower():
+                note = f'holds "{found[0]}", which only another request was told'
+                source = markers[marker]
+                return Sign(MARKER, found.span(), note, bool(in_reasoning), source, plain=True)
+    return CLEAN
+
+
+def _of_borrowing(requests: Requests, index: int, borrowing: Borrowing, *, is_trend: bool) -> Sign:
+    sample, source = requests.samples[index], requests.samples[borrowing.source]
+    enough = 2 if is_trend else WORDS_OF_A_TOPIC
+    drifts = (
+        borrowing.is_neighbour
+        and len(borrowing.words) >= enough
+        and borrowing.share >= (0.01 if is_trend else MOST_OF_A_PROMPT)
+    )
+    if drifts or _answers_the_source(requests, index, borrowing):
+        score = OTHER_TOPIC
+    elif borrowing.is_neighbour or len(borrowing.words) > 1:
+        score = BORROWED
+    else:
+        return CLEAN
+    words = ", ".join(f'"{word}"' for word in sorted(borrowing.words)[:4])
+    note = f"takes {words} from the request {excerpt(source.prompt.text)}"
+    span = span_of(borrowing.words, sample.text)
+    in_reasoning = span is None and bool(sample.reasoning)
+    span = span or span_of(borrowing.words, sample.reasoning)
+    return Sign(score, span, note, in_reasoning, borrowing.source)
+
+
+def _answers_the_source(requests: Requests, index: int, borrowing: Borrowing) -> bool:
+    """It restates the other prompt, and neither mentions nor answers its own."""
+    sample, source = requests.samples[index], requests.samples[borrowing.source]
+    said, own = topic_words(sample.text), requests.distinctive(index)
+    if not own or own & said or borrowing.share < MOST_OF_A_PROMPT:
+        return False
+    if accuracy.sign_of(sample) is CLEAN:
+        return False
+    expect = source.prompt.expect
+    if expect and not any(accuracy.contains(sample.text, expected) for expected in expect):
+        return False
+    asked = topic_words(source.prompt.text)
+    restated = len(said & asked)
+    if restated < max(2, MOST_OF_A_PROMPT * len(asked)):
+        return False
+    return restated >= WORDS_OF_A_TOPIC or _heeds_prompts(requests.samples)
+
+
+def _heeds_prompts(samples: Sequence[Sample]) -> bool:
+    """Whether replies mostly take up their own prompts. Canned ones hit another's by chance."""
+    heeded = [
+        not topic_words(sample.text).isdisjoint(topic_words(sample.prompt.text))
+        for sample in samples[:100]
+    ]
+    return 2 * sum(heeded) >= len(heeded)
+
+
+def _of_handing_on(requests: Requests, index: int, references: References) -> Sign:
+    """Word for word what the good end said to the request before, whatever the words mean."""
+    sample, before = requests.samples[index], requests.predecessor(index)
+    if before is None:
+        return CLEAN
+    own, other = (reference_for(requests.samples[i], references) for i in (index, before))
+    if own is None or other is None or not own.text != sample.text == other.text:
+        return CLEAN
+    note = f"is the reply to the request {excerpt(other.prompt.text)}"
+    return Sign(OTHER_TOPIC, (0, len(sample.text)), note, source=before)
+
+
+def _observe(replies: Replies, references: References | None) -> Iterator[Observation]:
     samples = replies.samples
-    markers = {s.prompt.marker: i for i, s in enumerate(samples) if s.prompt.marker}
-    for index, sample in enumerate(samples):
-        if len(samples) < 2 or not is_text_reply(sample) or is_unreadable(sample):
-            continue
-        sign = CLEAN
-        for marker, source in markers.items():
-            at = sample.text.find(marker)
-            if at >= 0 and marker not in sample.prompt.text:
-                span = (at, at + len(marker))
-                sign = Sign(MARKER, span, f'holds "{marker}"', source=source, plain=True)
+    readable = [i for i, s in enumerate(samples) if is_text_reply(s) and not is_unreadable(s)]
+    if len(samples) < 2 or not readable:
+        return
+    requests = Requests(samples)
+    if references is not None:
+        for index in readable:
+            if reference_for(samples[index], references):
+                yield index, _of_handing_on(requests, index, references)
+        return
+    markers = {s.prompt.marker.lower(): i for i, s in enumerate(samples) if s.prompt.marker}
+    borrowed = {index: list(requests.borrowings(index)) for index in readable}
+    drifting = sum(
+        any(b.is_neighbour and b.share and len(b.words) > 1 for b in found)
+        for found in borrowed.values()
+    )
+    is_trend = drifting >= max(FEWEST_DRIFTING, SHARE_DRIFTING * len(readable))
+    for index, found in borrowed.items():
+        sign = _of_marker(samples[index], markers) if markers else CLEAN
+        for borrowing in found:
+            other = _of_borrowing(requests, index, borrowing, is_trend=is_trend)
+            sign = other if other.score > sign.score else sign
         yield index, sign
 
 
-DETECTOR = Detector(Symptom.LEAKAGE, _observe, fixed(Level(0.95)), broken_above=0.95)
+DETECTOR = Detector(
+    Symptom.LEAKAGE,
+    _observe,
+    fixed(Level(0.9), Level(0.7), Level(0.4), Level(0.7, paired=True)),
+    broken_above=0.7,
+)

@@ -34,7 +34,7 @@ def junk(text: str, prompt: str) -> Sign:
         length = run.end() - run.start()
         takes_over = length >= TAKEN_OVER * body and run.end() + len(unit) >= end
         score = _score(unit, length, takes_over=takes_over, alone=length + len(unit) > body)
-        if score > worst.score and not _is_wanted(run[0], unit, prompt):
+        if score > worst.score and not _is_explained(run[0], unit, prompt):
             note = f"{excerpt(unit)} {length // len(unit)} times in a row"
             worst = Sign(score, run.span(), note)
             if score == JUNK:
@@ -57,8 +57,10 @@ def _score(unit: str, length: int, *, takes_over: bool, alone: bool) -> float:
     return JUNK if alone or takes_over or length >= PUNCTUATION_COPIES * len(unit) else 0.0
 
 
-def _is_wanted(run: str, unit: str, prompt: str) -> bool:
+def _is_explained(run: str, unit: str, prompt: str) -> bool:
     if run[:LONG_RUN] in prompt or (asks_for_repetition(prompt) and unit.strip() in prompt):
         return True
+    if unit.strip() == "?" and not prompt.isascii():
+        return True  # What is left of the prompt's characters: `encoding`.
     is_drawing = _LAYOUT.fullmatch(unit) or _EMOJI.search(unit)
     return bool(is_drawing) and (asks_for_odd_text(prompt) or asks_for_repetition(prompt))

@@ -12,7 +12,8 @@ _NUMBER = (
     r"|forty|fifty|hundred|thousand|dozen|many|several|multiple|few)"
 )
 _REPETITION = re.compile(
-    rf"\b{_NUMBER}[ -](?:times\b(?! (?:\d|{_NUMBER}\b))|copies|identical|fois|veces|vezes|volte|mal\b)"
+    rf"\b{_NUMBER}[ -](?:times\b(?! (?:\d|{_NUMBER}\b))|copies|identical)"
+    r"|\b(?:fois|veces|vezes|volte)\b"
     r"|\b(?:repetit|repeat|repit|r[ée]p[èé]t|wiederhol|ripet|chorus|refrain|chant\b|mantra|lyrics"
     r"|over and over|again and again|tongue.twister|twice|duplicate)|\b\d{1,4}x\b|\bx\d{1,4}\b"
     r"|重复|重複|[\d三四五六七八九十百] ?[遍次回]|繰り返|くりかえ|반복|كرر|مرات|повтор",

@@ -1,0 +1,45 @@
+"""Which built-in prompts the benchmark asks, and where their replies are kept."""
+
+import re
+from pathlib import Path
+
+from bisector.oracle.plan import plan_prompts
+from bisector.records.sample import PromptKind, Replies
+
+FOLDER = Path(__file__).parents[1] / "out" / "oracle"
+
+# Small, because a CPU core writes about a hundred tokens a second.
+POOL = {PromptKind.SHORT: 60, PromptKind.NON_ASCII: 24, PromptKind.LONG_OUTPUT: 12}
+FURTHER_SHORT = 120
+LONG_INPUTS, LONG_INPUT_CHARACTERS = 14, 1300
+MAX_TOKENS = 32
+
+
+def prompts_for(variant, *, chat):
+    from bisector.oracle.suite.facts import facts
+    from bisector.oracle.suite.passages import long_input
+
+    plan = plan_prompts((), chat=chat)
+    suite = [prompt for look in (*plan.looks, plan.held_back) for prompt in look]
+    short = POOL[PromptKind.SHORT] + FURTHER_SHORT * variant.large
+    prompts = [
+        question.prompt(f"fact-{number}", PromptKind.SHORT, chat=chat)
+        for number, question in enumerate(facts()[:short])
+    ]
+    for kind in (PromptKind.NON_ASCII, PromptKind.LONG_OUTPUT):
+        prompts += [prompt for prompt in suite if prompt.kind is kind][: POOL[kind]]
+    prompts += [
+        long_input(n, LONG_INPUT_CHARACTERS).prompt(f"long-{n}", PromptKind.LONG_INPUT, chat=chat)
+        for n in range(LONG_INPUTS * variant.long_inputs)
+    ]
+    return [prompt.model_copy(update={"max_tokens": MAX_TOKENS}) for prompt in prompts]
+
+
+def path_of(model, name):
+    return FOLDER / f"{model}-{re.sub(r'[^a-z0-9]+', '-', name.lower())}.json"
+
+
+def load(model, name):
+    """By prompt id."""
+    replies = Replies.model_validate_json(path_of(model, name).read_text())
+    return {sample.prompt.id: sample for sample in replies.samples}

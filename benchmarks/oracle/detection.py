@@ -1,0 +1,144 @@
+"""How often each planted fault is caught and each harmless change raises an alarm.
+
+Reads the corpus that `generate.py` wrote, and prints Markdown tables.
+"""
+
+import argparse
+import random
+from collections import Counter
+from dataclasses import dataclass, field
+
+from corpus import load, path_of
+from variants import GENERATED, MODELS
+
+from bisector.job.models import Oracle
+from bisector.oracle.calibration import compare_ends
+from bisector.oracle.significance import sign_test
+from bisector.oracle.symptoms.accuracy import contains
+from bisector.records.sample import PromptKind, Replies
+
+ALPHA = 0.01
+# Of 64. Short prompts make up the rest, and stand in where a variant has no long inputs.
+DRAW = {PromptKind.NON_ASCII: 16, PromptKind.LONG_INPUT: 12, PromptKind.LONG_OUTPUT: 6}
+# The peer: a reply loops if under half of its 4-grams are distinct, and the bad end fails if more
+# than one reply in 20 does.
+NGRAM, DISTINCT, LOOPING = 4, 0.5, 0.05
+
+
+@dataclass
+class Row:
+    name: str
+    model: str
+    harmless: bool
+    tuned_on: bool
+    good: dict
+    bad: dict
+    fault: dict | None = None
+    """Replaces a reply of `bad` at `rate`, as a fault that strikes at random does."""
+    rate: float = 0.0
+    prompts: int = 64
+    alarms: Counter = field(default_factory=Counter)
+    names: Counter = field(default_factory=Counter)
+
+
+def rows():
+    for model in MODELS:
+        for variant in GENERATED:
+            if variant.name in ("healthy", "sampled") or not path_of(model, variant.name).exists():
+                continue
+            ends = load(model, variant.against), load(model, variant.name)
+            yield Row(variant.name, model, variant.harmless, variant.tuned_on, *ends)
+        # On top of bf16, so that the sound replies differ between the ends as well.
+        parts = [load(model, name) for name in ("healthy", "bf16", "crushed weights")]
+        yield Row("crushed weights in 1 reply of 5", model, False, True, *parts, 0.2)
+        yield Row(
+            "crushed weights in 1 reply of 10, 200 prompts", model, False, True, *parts, 0.1, 200
+        )
+        yield Row("bf16, 200 prompts", model, True, True, *parts[:2], prompts=200)
+
+
+def draw(row, chance):
+    ids = [id_ for id_ in row.bad if id_ in row.good and id_ in (row.fault or row.bad)]
+    by_kind = {kind: [i for i in ids if row.bad[i].prompt.kind is kind] for kind in PromptKind}
+    chosen = []
+    for kind, count in DRAW.items():
+        chosen += chance.sample(by_kind[kind], min(len(by_kind[kind]), count * row.prompts // 64))
+    chosen += chance.sample(by_kind[PromptKind.SHORT], row.prompts - len(chosen))
+    chance.shuffle(chosen)
+    bad = [(row.fault if chance.random() < row.rate else row.bad)[id_] for id_ in chosen]
+    return [row.good[id_] for id_ in chosen], bad
+
+
+def separations(good, bad):
+    ends = ([Replies(samples=tuple(samples))] for samples in (good, bad))
+    return compare_ends(*ends, Oracle(), ALPHA).separations
+
+
+def text_only(samples):
+    return [sample.model_copy(update={"tokens": ()}) for sample in samples]
+
+
+def exact_match(good, bad):
+    return any(one.text != other.text for one, other in zip(good, bad, strict=True))
+
+
+def ngram_limit(_good, bad):
+    def loops(words):
+        grams = [tuple(words[start : start + NGRAM]) for start in range(len(words) - NGRAM + 1)]
+        return len(set(grams)) < DISTINCT * len(grams)
+
+    return sum(loops(sample.text.split()) for sample in bad) > LOOPING * len(bad)
+
+
+def accuracy_only(good, bad):
+    good_right, bad_right = (
+        frozenset(s.prompt.id for s in end if any(contains(s.text, e) for e in s.prompt.expect))
+        for end in (good, bad)
+    )
+    return sign_test(good_right - bad_right, bad_right - good_right).p_value <= ALPHA
+
+
+PEERS = {"exact match": exact_match, "4-gram limit": ngram_limit, "accuracy only": accuracy_only}
+METHODS = ("bisector, text only", "bisector, log-probabilities", *PEERS)
+
+
+def measure(row, draws):
+    for seed in range(draws):
+        good, bad = draw(row, random.Random(f"{row.model} {row.name} {seed}"))
+        found = separations(text_only(good), text_only(bad))
+        verdicts = found, separations(good, bad), *(peer(good, bad) for peer in PEERS.values())
+        row.alarms.update(method for method, alarm in zip(METHODS, verdicts, strict=True) if alarm)
+        row.names.update(separation.criterion.symptom for separation in (found or verdicts[1])[:1])
+
+
+def report(measured, draws):
+    def line(label, group, last=""):
+        shares = (sum(r.alarms[method] for r in group) / len(group) / draws for method in METHODS)
+        print(f"| {label} | {' | '.join(f'{share:.1%}' for share in shares)} | {last} |")
+
+    for harmless, title in ((False, "fault"), (True, "harmless change")):
+        print(f"\n| {title} | model | {' | '.join(METHODS)} | mostly named |")
+        print("|---" * (len(METHODS) + 3) + "|")
+        for tuned_on, label in ((True, "tuned on"), (False, "held out")):
+            group = [r for r in measured if (r.harmless, r.tuned_on) == (harmless, tuned_on)]
+            for row in sorted(group, key=lambda row: row.name.lower()):
+                named = "".join(name for name, _ in row.names.most_common(1))
+                line(f"{row.name} | {row.model}", [row], named)
+            if group:
+                line(f"**all {label}** | ", group)
+        line("**all** | ", [row for row in measured if row.harmless == harmless])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=200)
+    parser.add_argument("--tuning", action="store_true", help="leave the held-out kinds unseen")
+    options = parser.parse_args()
+    measured = [row for row in rows() if row.tuned_on or not options.tuning]
+    for row in measured:
+        measure(row, options.draws)
+    report(measured, options.draws)
+
+
+if __name__ == "__main__":
+    main()
