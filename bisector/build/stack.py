@@ -54,7 +54,8 @@ def build_stack(
                 job, job_id, stack, settings, histories, sandbox, log, cancel, hold, until_done
             )
             built = _build(shop)
-            trim_if_due(settings)
+            if shop.has_grown or any(output.ran for output in shop.outputs):
+                trim_if_due(settings)
         yield built
 
 

@@ -58,6 +58,8 @@ class Workshop:
     outputs: list[Output] = field(default_factory=list)
     entries: set[Path] = field(default_factory=set)
     """Those found or made so far, with those that they refer to."""
+    has_grown: bool = False
+    """Whether anything was added to the cache."""
 
     @cached_property
     def layout(self) -> Layout:
@@ -107,8 +109,9 @@ class Workshop:
         except BaseException:
             remove(folder)
             raise
+        self.has_grown = True
         self.entries.add(folder)
-        self.is_whole(entry)
+        self.is_whole(entry)  # Holds what it refers to.
         return Cached(folder, entry)
 
     def note_hit(self, name: str) -> None:
