@@ -17,8 +17,8 @@ import psutil
 
 TAG = "BISECTION_TREE"
 KEEPERS_ADOPT = sys.platform == "linux"
-# Between SIGTERM and SIGKILL. With a `stop` command before it, a cancel still takes under 5 s.
-GRACE = 2.0
+# Between SIGTERM and SIGKILL. A cancel may end a scorer and then a server, and has 5 s in all.
+GRACE = 1.5
 # A killed process can sit in a GPU driver for a while, and holds its device until it is gone.
 _KILL_WAIT = 30.0
 

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -82,23 +83,29 @@ class Stage:
     def stop(self) -> None:
         if self.process is None:
             return
+        stopping = None
         try:
             if self.serve.stop is not None:
-                self._run_stop(self.serve.stop)
+                # The server may be dead already, and its tree is ended in any case.
+                with suppress(BisectorError):
+                    stopping = self.beside(self.serve.stop, {})
+                    self._await_stop(stopping)
         finally:
             process, self.process = self.process, None
-            process.end()
+            # Together, since each may take its whole time of grace.
+            with ThreadPoolExecutor(1) as aside:
+                if stopping is not None:
+                    aside.submit(stopping.end)
+                process.end()
 
-    def _run_stop(self, script: str) -> None:
-        """A failure is only logged: the server may be dead already, and the tree ends next."""
-        with suppress(BisectorError), self.beside(script, {}) as stopping:
-            deadline = time.monotonic() + STOP_TIMEOUT
-            while not stopping.exited.wait(TICK) and time.monotonic() < deadline:
-                if self.cancel.is_set():
-                    deadline = min(deadline, time.monotonic() + _STOP_WHEN_CANCELLED)
-            if stopping.exit_code != 0:
-                how = how_it_ended(stopping.exit_code) if stopping.exit_code else "timed out"
-                self.log.write(f"[bisector: [serve] stop {how}]\n")
+    def _await_stop(self, stopping: Process) -> None:
+        deadline = time.monotonic() + STOP_TIMEOUT
+        while not stopping.exited.wait(TICK) and time.monotonic() < deadline:
+            if self.cancel.is_set():
+                deadline = min(deadline, time.monotonic() + _STOP_WHEN_CANCELLED)
+        if stopping.exit_code != 0:
+            how = how_it_ended(stopping.exit_code) if stopping.exit_code else "timed out"
+            self.log.write(f"[bisector: [serve] stop {how}]\n")
 
     def _aside(self, script: str, env: Mapping[str, str]) -> Command:
         env = {**self.command.env, **env}

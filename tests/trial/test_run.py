@@ -61,7 +61,7 @@ def test_a_setting_can_be_a_sampling_value(tmp_path):
         ("echo no weights; exit 3", {}, "exited with code 3 before it was ready:\nno weights"),
         ("true", {}, "exited with code 0 before it was ready"),
         ("sleep 600 & exit 1", {"stop": "true"}, "exited with code 1"),
-        ("sleep 0.5 &", {"stop": "true"}, "ended after its launcher"),
+        ("sleep 1 &", {"stop": "true"}, "ended after its launcher"),
         ("sleep 600", {"start_timeout": 0.3}, "not ready within 0.3 s"),
         ("touch started", {"reset": "echo no board; false"}, "reset exited with code 1:\nno board"),
     ],
