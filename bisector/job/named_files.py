@@ -39,8 +39,8 @@ class NamedFiles:
     def add(self, command: str) -> None:
         # A build starts in its checkout, where a bare name is not one of the job's files.
         is_build = any(command == each.build for each in self._job.components.values())
-        changes_folder = re.search(r"\$\{?BISECT_JOB_DIR\}?\"?(\s|;|$)", command)
-        self._scan(command, None, starts_here=not is_build or bool(changes_folder))
+        names_folder = re.search(r'BISECT_JOB_DIR(?!\}?"?/)', command)
+        self._scan(command, None, starts_here=not is_build or bool(names_folder))
 
     def add_values(self) -> None:
         """A server may read any parameter or setting, and any of them may be a path."""

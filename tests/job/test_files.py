@@ -84,6 +84,7 @@ def test_an_absolute_path_into_the_folder_counts(load, folder):
     ("command", "files"),
     [
         ("./build.sh", []),
+        ("""python -c 'open(Path(environ["BISECT_JOB_DIR"], "data.txt"))'""", ["data.txt"]),
         ('cd "$BISECT_JOB_DIR" && ./build.sh', SCRIPT),
         ('cp "$BISECT_JOB_DIR/data.txt" .; echo x >> data.txt', ["data.txt"]),
     ],

@@ -150,14 +150,11 @@ def _parent(job: Job, name: str, component: Component) -> Iterator[Problem]:
         if component.pypi:
             yield Problem(f"{key}.pattern", "is missing. A release cannot be a submodule: add it.")
     else:
-        yield from pattern_problems(f"{key}.pattern", pinned_by.pattern, needs_group=True)
+        yield from pattern_problems(f"{key}.pattern", pinned_by.pattern)
 
 
-def pattern_problems(key: str, pattern: str, *, needs_group: bool = False) -> Iterator[Problem]:
+def pattern_problems(key: str, pattern: str) -> Iterator[Problem]:
     try:
-        groups = re.compile(pattern).groups
+        re.compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
         yield Problem(key, f"{quoted(pattern)} is not a regular expression: {error}.")
-    else:
-        if needs_group and not groups:
-            yield Problem(key, f"{quoted(pattern)} has no group. Put ( ) around the version.")
