@@ -77,12 +77,11 @@ def exhibit_of(
     divergence = first_divergence(good, bad) if good and bad else None
     panes = _panes(example, symptom, titles, divergence)
     repeats = any(pane.status == reading.note for pane in panes)
-    asked = bad or good
     return Exhibit(
         titles=titles,
         bad_first=bad_first,
-        request=asked and _request("Leaked into" if example.source else "Prompt", asked),
-        source=example.source and _request("Leaked from", example.source),
+        request=_request("Leaked into" if example.source else "Prompt", bad or good),
+        source=_request("Leaked from", example.source),
         panes=tuple(reversed(panes) if bad_first else panes),
         values=values_of(good.values if good else (), bad.values if bad else ()),
         note="" if repeats else wording.shortened(reading.note, LONGEST_NOTE),
@@ -98,10 +97,10 @@ def sample_exhibit(sample: Sample) -> Exhibit:
     return Exhibit(request=_request("Prompt", sample), panes=(pane,))
 
 
-def _request(label: str, sample: Sample) -> Request | None:
-    prompt = sample.prompt
-    if not prompt.text and sample.batch is None:
+def _request(label: str, sample: Sample | None) -> Request | None:
+    if sample is None or (not sample.prompt.text and sample.batch is None):
         return None
+    prompt = sample.prompt
     place = {"batch": sample.batch, "user": sample.user}
     who = ", ".join(f"{name} {number}" for name, number in place.items() if number is not None)
     start = prompt.text.find(prompt.marker) if prompt.marker and label == "Leaked from" else -1
@@ -124,7 +123,7 @@ def _panes(
 
 
 def _pane(title: str, sample: Sample, shown: Reading | None, divergence: Divergence | None) -> Pane:
-    token = divergence and (divergence.bad if shown else divergence.good)
+    token = (divergence.bad if shown else divergence.good) if divergence else None
 
     def marked(text: str, *, reasoning: bool) -> tuple[Piece, ...]:
         symptom = shown.span if shown and shown.in_reasoning == reasoning else None

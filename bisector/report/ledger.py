@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from bisector.records.fact import BuildStatus, Built, Fact, Output, Tried
-from bisector.records.finding import Finding
+from bisector.records.finding import Finding, Point, Swap
 from bisector.records.stack import Stack
 from bisector.report import wording
 
@@ -120,14 +120,15 @@ def _entry(
 
 def _readings(findings: Sequence[Finding]) -> dict[str, str]:
     """What the search read from a trial, where no other trial is counted with it."""
-    return {
-        seen.trials[0]: (
-            f"{wording.sight(finding.symptom)} in {wording.observed(seen.tally, finding.symptom)}"
-        )
-        for finding in reversed(findings)
-        for seen in (*finding.evidence.points, *finding.evidence.swaps)
-        if len(seen.trials) == 1 and seen.tally.total
-    }
+    readings: dict[str, str] = {}
+    for finding in findings:
+        sight = wording.sight(finding.symptom)
+        stacks: list[Point | Swap] = [*finding.evidence.points, *finding.evidence.swaps]
+        for seen in stacks:
+            if len(seen.trials) == 1 and seen.tally.total:
+                often = wording.observed(seen.tally, finding.symptom)
+                readings.setdefault(seen.trials[0], f"{sight} in {often}")
+    return readings
 
 
 def _trial_outcome(

@@ -28,9 +28,14 @@ class SuspectRow:
 
 def rows_of(job: Job) -> list[SuspectRow]:
     rows = [
-        SuspectRow(f"components.{name}", c.pypi or c.repo or "", c.pin or c.good, c.pin or c.bad)
-        for name, c in job.components.items()
-        if not c.pinned_by
+        SuspectRow(
+            key=f"components.{name}",
+            source=component.pypi or component.repo or "",
+            good=component.pin or component.good or "",
+            bad=component.pin or component.bad or "",
+        )
+        for name, component in job.components.items()
+        if not component.pinned_by
     ]
     listed = {("setting", name): [*setting.values] for name, setting in job.settings.items()}
     listed |= {("artifact", name): [*artifact.paths] for name, artifact in job.artifacts.items()}
