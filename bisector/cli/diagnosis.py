@@ -10,12 +10,12 @@ from enum import StrEnum
 from pathlib import Path
 
 import docker
-import requests
 
 from bisector.cli.remote import RemoteJobs
 from bisector.records.errors import BisectorError
 from bisector.report.wording import count
 from bisector.runner.disk import FULL_BYTES
+from bisector.sandbox.containers.engine import FAILURES
 from bisector.settings import Settings
 from bisector.store.store import Store
 from bisector_workers.broker import check_broker
@@ -86,7 +86,7 @@ def _docker() -> Diagnosis:
     try:
         with closing(docker.from_env(timeout=DOCKER_SECONDS)) as client:
             return Diagnosis(Health.OK, f"engine {client.version()['Version']}")
-    except (docker.errors.DockerException, requests.RequestException) as error:
+    except FAILURES as error:
         needed = "Only a job with a [sandbox] image or dockerfile needs it."
         if "Permission denied" in str(error):
             advice = f"Add this user to the docker group. {needed}"

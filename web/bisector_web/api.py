@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Form, Query, Request, Response, UploadFile
+from fastapi import APIRouter, Depends, File, Form, Query, Request, Response, UploadFile
 from fastapi.security import HTTPBearer
 
+from bisector.job.limits import MAX_JOB_FILE_BYTES
 from bisector.records.errors import InputError
 from bisector.store.rows import JobState, LogPart
 from bisector_web.refusals import Refusal
@@ -46,9 +47,9 @@ def submit_job(
     request: Request,
     response: Response,
     jobs: Jobs,
-    job: Annotated[UploadFile | str, Form(description="The job file, as a file or as text.")],
+    job: Annotated[UploadFile | str, File(description="The job file, as a file or as text.")],
     files: Annotated[
-        UploadFile | None, Form(description="A tar of the job's files, relative to its folder.")
+        UploadFile | None, File(description="A tar of the job's files, relative to its folder.")
     ] = None,
     folder: Annotated[
         Path | None,
@@ -60,7 +61,7 @@ def submit_job(
     if folder is not None and not folder.is_absolute():
         raise InputError(f'folder: needs an absolute path, found "{folder}".')
     job_id = request.app.state.submissions.from_upload(
-        job if isinstance(job, str) else job.file.read(),
+        job if isinstance(job, str) else job.file.read(MAX_JOB_FILE_BYTES + 1),
         files and files.file.read(),
         asked_by=request.state.caller,
         find_fix=find_fix,

@@ -13,8 +13,7 @@ from bisector.job.job import Job
 from bisector.job.limits import MAX_JOB_FILE_BYTES
 from bisector.job.loading import parse_job
 from bisector.job.problems import JobError, Problem
-from bisector.job.reading import read_text
-from bisector.records.errors import InputError
+from bisector.job.reading import decode_text, read_text
 from bisector.runner.ending import cancel_job
 from bisector.store.store import Store
 from bisector_web.revisions import Revisions, revised
@@ -102,12 +101,12 @@ def _received(
     text: str | bytes, files: bytes, file_name: str, find_fix: bool, origin: Path | None
 ) -> tuple[Job, str]:
     """The job and its file's text, checked in a folder that holds only what was sent."""
+    if isinstance(text, bytes):
+        text = decode_text(text, file_name, MAX_JOB_FILE_BYTES)
     with TemporaryDirectory(prefix="bisector-upload-") as scratch:
-        folder = Path(scratch, "files").resolve()
+        folder = Path(scratch).resolve()
         unpack(files, folder)
         try:
-            if isinstance(text, bytes):
-                text = _decoded(text, Path(scratch, file_name))
             job = parse_job(
                 text, folder, file_name=file_name, find_fix=find_fix, origin=origin, uploaded=True
             )
@@ -119,14 +118,6 @@ def _received(
             ]
             raise JobError(file_name, problems) from None
     return job, text
-
-
-def _decoded(data: bytes, file: Path) -> str:
-    file.write_bytes(data)
-    try:
-        return read_text(file, MAX_JOB_FILE_BYTES)
-    except InputError as error:
-        raise InputError(str(error).replace(str(file), file.name)) from None
 
 
 def _noted(source: str, revisions: Sequence[Revisions]) -> str:

@@ -148,7 +148,7 @@ def _published(histories: Histories, chosen: Revisions) -> Revisions:
         return checked(version.id)
 
     # Before resolving, which would fetch a commit that no branch leads to.
-    for revision in filter(None, (chosen.good != AUTO and chosen.good, chosen.bad, chosen.pin)):
+    for revision in chosen.named[1:] if chosen.good == AUTO else chosen.named:
         checked(revision)
     ends = histories.resolve(Resolve(id=chosen.suspect, suspect=chosen.suspect))
     return Revisions(

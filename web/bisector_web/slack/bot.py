@@ -115,7 +115,7 @@ class Bot:
 
     def _client(self, token: SecretStr | None) -> WebClient:
         return WebClient(
-            token and token.get_secret_value(),
+            token.get_secret_value() if token else None,
             base_url=self._slack.api_url,
             timeout=CALL_SECONDS,
             retry_handlers=[],

@@ -52,7 +52,7 @@ def verdict_message(request: SlackRequest, subject: Subject, site: str | None) -
     parts = [f"<@{plain(request.user_id)}> *{report.label}:* {plain(result.summary, 700)}"]
     parts += [block(quote) for quote in result.quotes[:2]]
     parts += [_finding(view, report.previous_label) for view in report.findings]
-    shown = [*report.findings] or [*report.ends]
+    shown = report.findings or report.ends
     parts += [_exhibit(view.exhibits[0]) for view in shown if view.exhibits]
     parts += [f"• {plain(step, 300)}" for step in result.next_steps]
     command = code(f"bisector report {subject.id}")
