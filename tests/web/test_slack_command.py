@@ -6,8 +6,6 @@ from bisector.records.errors import InputError
 from bisector_web.revisions import Revisions
 from bisector_web.slack.command import Cancel, Help, ListTemplates, Start, Status, parse_command
 
-seeded = settings(derandomize=True, max_examples=300, deadline=None, database=None)
-
 
 @pytest.mark.parametrize(
     "text",
@@ -74,7 +72,7 @@ def test_a_mistake_is_named(text, cause):
 PIECES = [*"=.…<>|&\"'“”`\\ \n—\0", "..", "&lt;", "status", "cancel", "a", "v1"]
 
 
-@seeded
+@settings(max_examples=300)
 @given(st.text() | st.lists(st.sampled_from(PIECES)).map("".join))
 def test_any_text_gives_a_whole_command_or_a_message(text):
     try:
@@ -93,7 +91,6 @@ versions = st.from_regex(r"[a-z0-9]{1,4}([./+~-][a-z0-9]{1,4}){0,2}", fullmatch=
 dresses = st.sampled_from(["{0}", "“{0}”", "‘{0}’", "`{0}`", "<http://{0}|{0}>"])
 
 
-@settings(seeded, max_examples=100)
 @given(st.dictionaries(names, st.tuples(versions, versions, dresses), max_size=3))
 def test_what_was_typed_is_what_is_read(ranges):
     words = [f"{name}={d.format(good)}..{d.format(bad)}" for name, (good, bad, d) in ranges.items()]
