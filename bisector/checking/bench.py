@@ -45,7 +45,7 @@ class Bench:
 
     @contextmanager
     def built(self, stack: Stack) -> Iterator[tuple[BuiltStack, Sandbox]]:
-        sandbox = open_sandbox(self.job, stack, self.settings)
+        sandbox = open_sandbox(self.job, stack, self.settings, log=self.log, cancel=self.cancel)
         with build_stack(
             self.job,
             stack,
