@@ -48,12 +48,12 @@ def repeat_counts(world: World) -> list[dict[str, int]]:
     return [{"samples": size, "bad_from": int(share * size) + 1} for size in sizes]
 
 
-def bayesect(world: World, batch: int = 1) -> Outcome:
+def bayesect(world: World, batch: int = 1, most_steps: int = MOST_STEPS) -> Outcome:
     """At its default confidence. Builds are cached, and a server stays up for the same version."""
     search = Bisector(np.ones(world.commits + 1))
     built, seconds, running = set(), 0.0, None
     prompts = count()
-    for _ in range(MOST_STEPS):
+    for _ in range(most_steps):
         index = search.select()
         position = world.commits - index
         seconds += BUILD * (position not in built) + SAMPLE * batch

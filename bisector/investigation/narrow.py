@@ -52,11 +52,8 @@ def narrow(
 
 
 def _so_far(survey: Survey) -> list[Finding]:
-    """Wide enough to hold the culprit at the job's confidence."""
-    tail = (1 - survey.lab.job.search.confidence) / 2
     first, last = survey.posterior.likely()
-    first = min(first, survey.posterior.quantile(tail))
-    return narrowed_findings(survey, first - 1, max(last, survey.posterior.quantile(1 - tail)))
+    return narrowed_findings(survey, first - 1, last)
 
 
 def _actions(survey: Survey, series: str, prices: Prices) -> list[Action]:

@@ -25,7 +25,7 @@ FEWEST_PROMPTS, MOST_PROMPTS = 4, 96
 # Verification gives up when its own trials put the change below this chance.
 REFUTED = 0.03
 # After so many rounds of the very same replies to the same prompts, more would teach nothing.
-MOST_SAME_ROUNDS = 10
+MOST_SAME_ROUNDS = 20
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,9 @@ def _round(
     goods, bads = (*state.good, good), (*state.bad, bad)
     survey = state.survey.plus([good, bad])
     # Narrowing may lean on prompts that were picked, or asked at many versions. This does not.
-    step = _step(gauge if gauge.plain else witness, goods, bads)
+    counter = gauge if gauge.plain else witness
+    rates = counter.rates.with_starts_of(span.survey.posterior.rates)
+    step = rates.chance_of_step(counter.observations(goods), counter.observations(bads))
     confidence = min(survey.posterior.confidence(span.good, span.bad), step)
     if _lacks_fresh_prompts(lab, gauge):
         confidence = min(confidence, 1 - gauge.p_value)
@@ -93,10 +95,6 @@ def _is_over(lab: Lab, span: Span, state: Verification) -> bool:
         return len(state.bad) >= FEWEST_ROUNDS
     stalled = any(seen.starts >= MOST_SAME_ROUNDS for seen in state.witness.observations(state.bad))
     return stalled or state.confidence < REFUTED or state.points_elsewhere(span)
-
-
-def _step(gauge: Gauge, good: tuple[Tried, ...], bad: tuple[Tried, ...]) -> float:
-    return gauge.rates.chance_of_step(gauge.observations(good), gauge.observations(bad))
 
 
 def _order(lab: Lab, gauge: Gauge, number: int) -> Order:

@@ -68,6 +68,7 @@ def _states() -> Floats:
 
 
 _HEALTHY, _FAULTY, _SHARE_IF_GOOD, _SHARE_IF_BAD, _PRIOR = _states()
+_KIND_OF_START = np.unique([_SHARE_IF_GOOD, _SHARE_IF_BAD], axis=1, return_inverse=True)[1]
 LOG_PRIOR: Floats = np.log(_PRIOR)
 
 
@@ -128,6 +129,12 @@ class Rates:
     def nats_per_sample(self) -> float:
         """In the slower of the two directions."""
         return min(divergence(self.healthy, self.faulty), divergence(self.faulty, self.healthy))
+
+    def with_starts_of(self, other: "Rates") -> "Rates":
+        """Other prompts have other rates, but the same share of starts is faulty."""
+        own, theirs = (np.bincount(_KIND_OF_START, rates.weights) for rates in (self, other))
+        weights = self.weights * (theirs / np.maximum(own, np.finfo(float).eps))[_KIND_OF_START]
+        return Rates(weights / weights.sum())
 
     def chance_to_miss(self, samples: float, starts: Floats) -> Floats:
         """That a bad version looks good in each of so many starts."""

@@ -1,0 +1,74 @@
+"""`decide` on simulated histories, where every run is seeded."""
+
+import pytest
+from pydantic import TypeAdapter
+
+from benchmarks.search.simulation import Simulation, job_with
+from benchmarks.search.world import ROWS, World
+from bisector.investigation.decide import conclude, decide
+from bisector.records.action import Build, Phase
+from bisector.records.fact import Fact
+from bisector.records.result import Verdict
+
+STEADY, FLAKY = ROWS[0], ROWS[3]
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
+@pytest.mark.parametrize("slots", [1, 4])
+def test_names_the_culprit_or_nothing(row, slots):
+    world = World(row, seed=slots, commits=64)
+    assert Simulation(world, slots=slots).outcome().named == world.culprit
+
+
+def test_a_new_process_decides_as_the_old_one_would_have():
+    simulation = Simulation(World(FLAKY, seed=0, commits=64))
+    result = simulation.run()
+    facts, job = simulation.facts, job_with(0.99)
+    adapter = TypeAdapter(list[Fact])
+    stored = adapter.validate_json(adapter.dump_json(facts))
+    for count, fact in enumerate(facts):
+        assert decide(job, stored[:count]).start[0] == fact.action
+    assert decide(job.model_copy(), stored).result == result
+
+
+def test_a_job_that_is_cut_short_keeps_the_culprit_among_its_candidates():
+    simulation = Simulation(World(STEADY, seed=0))
+    simulation.run()
+    narrowing = [
+        n
+        for n, fact in enumerate(simulation.facts)
+        if getattr(fact.action, "phase", None) is Phase.NARROW
+    ]
+    result = conclude(job_with(0.99), simulation.facts[: narrowing[10]], "The job was cancelled.")
+    (finding,) = result.findings
+    assert (result.verdict, finding.culprit, finding.verified) == (
+        Verdict.INCONCLUSIVE,
+        None,
+        False,
+    )
+    assert simulation.world.culprit in map(int, finding.candidates)
+    assert len(finding.candidates) == 32
+
+
+def test_builds_that_can_no_longer_matter_are_dropped():
+    simulation = Simulation(World(STEADY, seed=0))
+    simulation.run()
+    facts, job = simulation.facts, job_with(0.99)
+    first = next(n for n, f in enumerate(facts) if getattr(f.action, "phase", None) is Phase.NARROW)
+    builds = {
+        int(a.stack.versions["runtime"].id): a for a in decide(job, facts[:first], slots=3).start
+    }
+    assert sorted(builds) == [256, 512, 768] and all(isinstance(a, Build) for a in builds.values())
+    # The middle has been built and tried since.
+    decision = decide(job, facts[: first + 2], [builds[256], builds[768]], slots=3)
+    assert decision.drop == (builds[768 if simulation.world.culprit <= 512 else 256].id,)
+
+
+def test_a_verification_split_between_two_workers_does_not_count():
+    class Moving(Simulation):
+        def _trial(self, action):
+            worker = "second" if action.worker else "first"
+            return super()._trial(action).model_copy(update={"worker": worker})
+
+    result = Moving(World(STEADY, seed=0, commits=4)).run()
+    assert result.verdict is Verdict.INCONCLUSIVE
