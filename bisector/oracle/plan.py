@@ -52,7 +52,7 @@ HELD_BACK = Mix(
 HELD_BACK_ROUNDS = 8
 HELD_BACK_LAST = Mix(very_long_input=6, long_output=6, concurrent=(32,))
 # Last of all, two lives of a server in which to decline: the requests between first and last.
-HELD_BACK_LIVES, ASKED_TWICE_IN_A_LIFE = (48, 136), 12
+HELD_BACK_LIVES, ASKED_TWICE_IN_A_LIFE = (136, 48), 12
 
 FIRST_OWN_LOOK = 16
 LOOK_GROWTH = 3

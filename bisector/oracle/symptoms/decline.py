@@ -22,7 +22,8 @@ MUCH_WORSE, SLIGHTLY_WORSE = 0.65, 0.3
 # A fault with no memory spares the first asking and hits the last one time in four at most, so it
 # does that to four prompts out of four once in 250.
 FEWEST_DECLINES, MOST_DECLINE = 4, 0.8
-TREND = 0.005
+# The chance below which an order of good and bad replies is taken for a trend.
+TREND = 0.01
 
 _FAULTS = (
     gibberish.sign_of,

@@ -18,8 +18,9 @@ from bisector.records.symptom import Symptom
 OTHER_SHAPE = 1e9
 """Beyond any tolerance, and still a number that JSON can hold."""
 # Log-probabilities are differences of logits, and carry the logits' rounding error however near to
-# zero they are. So their size is taken to be a large logit's.
-LOGIT_SIZE = 20.0
+# zero they are. So the tolerance is relative to fixed sizes. At 0.05 these allow a mean move of 0.2
+# and a single one of 1; under bf16, nine in ten of SmolLM2's replies stay within 0.04 and 0.12.
+SIZE_FOR_MEAN, SIZE_FOR_WIDEST = 4.0, 20.0
 # Fewer alternatives cannot tell a near tie from a disagreement.
 FEWEST_ALTERNATIVES = 3
 
@@ -47,22 +48,23 @@ def _of_logprobs(sample: Sample, reference: Sample) -> Sign | None:
     named = all(token.text for token in sample.tokens[:1] + reference.tokens[:1])
     if not named and sample.text != reference.text:
         return None
-    worst, offset = None, 0
+    gaps, offset = [], 0
     for token, good in zip(sample.tokens, reference.tokens, strict=False):
         gap = _gap(token, good)
-        if gap is not None and math.isfinite(gap) and (worst is None or gap > worst[0]):
-            worst = gap, offset, token
+        if gap is not None and math.isfinite(gap):
+            gaps.append((gap, offset, token.text))
         if token.text != good.text:
             break
         offset += len(token.text)
-    if worst is None:
+    if not gaps:
         return None
-    gap, offset, token = worst
-    if not gap:
+    widest, offset, text = max(gaps)
+    if not widest:
         return CLEAN
-    end = offset + len(token.text)
-    span = (offset, end) if named and sample.text[offset:end] == token.text else None
-    return Sign(gap / LOGIT_SIZE, span, f"a log-probability moved by {gap:.2f}")
+    mean = sum(gap for gap, _, _ in gaps) / len(gaps)
+    span = (offset, offset + len(text)) if text and sample.text.startswith(text, offset) else None
+    note = f"log-probabilities moved by {mean:.2f} on average, and by up to {widest:.2f}"
+    return Sign(max(mean / SIZE_FOR_MEAN, widest / SIZE_FOR_WIDEST), span, note)
 
 
 def _gap(token: Token, good: Token) -> float | None:

@@ -35,5 +35,5 @@ def _observe(replies: Replies, _references: References | None) -> Iterator[Obser
 
 
 DETECTOR = Detector(
-    Symptom.NON_FINITE, _observe, fixed(Level(0.75), Level(0.25)), broken_above=0.75
+    Symptom.NON_FINITE, _observe, fixed(Level(0.75), Level(0.25)), broken_above=0.25
 )

@@ -40,7 +40,7 @@ def sign_of(sample: Sample) -> Sign:
     text = sample.text.rstrip()
     how = ending(sample)
     if not text:
-        if sample.reasoning and how is Ending.AT_LIMIT:
+        if sample.reasoning and how is not Ending.STOPPED:
             return CLEAN  # Still thinking: `runaway`, if the good end had finished.
         return Sign(EMPTY, (0, len(sample.text)), "the reply is empty")
     if how is Ending.BEFORE_LIMIT and not is_finished(text):

@@ -41,7 +41,8 @@ _SPAN = re.compile(r"\S{1,80}")
 @per_reply
 def damage(text: str, prompt: str) -> Sign:
     for note, pattern in _ANYWHERE:
-        if (found := pattern.search(text)) and not pattern.search(prompt):
+        found = pattern.search(text)
+        if found and not pattern.search(prompt) and f" {found[0]} " not in prompt:
             return Sign(DAMAGED, _to_end_of_word(text, found), note)
     lost, span = most_spaces_lost(text)
     if lost >= SPACES_LOST_DOUBTFUL and text[span[0] : span[1]] not in prompt:

@@ -29,7 +29,7 @@ def ending(sample: Sample) -> Ending:
         if limit and len(sample.tokens) < limit and _is_far_below(sample, limit):
             return Ending.BEFORE_LIMIT
         return Ending.AT_LIMIT
-    count = len(sample.tokens) or token_count(sample.text) + token_count(sample.reasoning)
+    count = max(len(sample.tokens), token_count(sample.text) + token_count(sample.reasoning))
     if limit and count >= FULL * limit:
         return Ending.AT_LIMIT
     if count >= NEARLY_FULL * (limit or USUAL_LIMIT) and not is_finished(sample.text):

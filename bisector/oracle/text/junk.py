@@ -21,6 +21,8 @@ _RUN = re.compile(r"(\S.{0,7}?|\s\S{1,7}?)\1{3,}+", re.DOTALL)
 _LAYOUT = re.compile(r"[-=_*#~.·•…—–+|:^/\\<>()\[\]{}─-◿\s]+")
 _NOT_LAYOUT = re.compile(r"://")
 _EMOJI = re.compile(r"[☀-➿⭐🀀-🫿]")
+_SPECIAL_TOKEN = re.compile(r"<\|?\w+\|?>|\[[A-Z]+\]")
+_NAMES_MARKS = re.compile(r"(?:exclamation|question) (?:marks|points)", re.IGNORECASE)
 _ELSEWHERE = re.compile(rf"[{UNSPACED}\ufffdĠĊ▁]")
 
 
@@ -46,7 +48,7 @@ def _score(unit: str, length: int, *, takes_over: bool, alone: bool) -> float:
     if _ELSEWHERE.search(unit):
         return 0.0  # A loop of words, or damaged characters.
     if any(character.isalpha() for character in unit):
-        is_words = any(character.isspace() for character in unit) or not unit.isalpha()
+        is_words = not unit.isalpha() and not _SPECIAL_TOKEN.search(unit * 2)
         return JUNK if length >= LONG_RUN and takes_over and not is_words else 0.0
     if any(character.isdigit() for character in unit) or _EMOJI.search(unit):
         if length < LONG_RUN or not takes_over:
@@ -62,5 +64,7 @@ def _is_explained(run: str, unit: str, prompt: str) -> bool:
         return True
     if unit.strip() == "?" and not prompt.isascii():
         return True  # What is left of the prompt's characters: `encoding`.
+    if _NAMES_MARKS.search(prompt[:200]):
+        return True
     is_drawing = _LAYOUT.fullmatch(unit) or _EMOJI.search(unit)
     return bool(is_drawing) and (asks_for_odd_text(prompt) or asks_for_repetition(prompt))

@@ -26,6 +26,8 @@ UNKNOWN_WORD, UNPRONOUNCEABLE_WORD = 1.5, 3.0
 BARE_WORDS_ALLOWED, BARE_WORD = 5, 1.5
 # "Paper towels" is too rare for the table's source, which says little of pairs like it.
 ODD_CONTENT_PAIR = 1.0
+# Quotes, numbers and operators mark technical text, whose odd pairs must not add up.
+SYMBOL = -0.5
 # As much as a pair like "of is".
 MISPLACED_CAPITAL = MISPLACED_STOP = STRANDED_ARTICLE = 2.5
 
@@ -93,8 +95,8 @@ def _evidence(pieces: list[re.Match[str]], given: frozenset[str]) -> Iterator[Ev
             if is_bare and word not in rank and word not in given and (word, word) not in counted:
                 counted.add((word, word))
                 weight += _of_unknown(word)
-            if weight:
-                yield weight, before_start if before else piece.start(), piece.end()
+            start = before_start if before else piece.start()
+            yield weight or (0.0 if word.isalpha() else SYMBOL), start, piece.end()
         # Names and headings follow no grammar.
         is_name = written != word and bool(before) and word not in GRAMMAR_WORDS
         before = word if _is_ordinary(word) and not is_name else ""
@@ -127,7 +129,7 @@ def _of_pair(before: str, written: str) -> float:
 
 
 def _of_unknown(word: str) -> float:
-    if not word.isascii():
+    if not word.isascii() or len(word) <= 2:
         return 0.0
     return UNKNOWN_WORD if english().is_pronounceable(word) else UNPRONOUNCEABLE_WORD
 

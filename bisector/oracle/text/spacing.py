@@ -31,7 +31,7 @@ def _spaces_lost(run: str) -> int:
     words = _cut_into_words(run)
     if sum(len(word) for _, word in words) < SHARE_IN_WORDS * len(run):
         return 0
-    joined = [word for start, word in words if start and run[start].islower()]
+    joined = {word for start, word in words if start and run[start].islower()}
     has_grammar = not GRAMMAR_WORDS.isdisjoint(joined)
     return len(joined) if has_grammar or len(joined) > 4 else 0
 
