@@ -19,6 +19,7 @@ from bisector.report.html import render_html
 from bisector.report.markdown import render_markdown
 from bisector.report.stored import load_subject
 from bisector.report.terminal import print_result
+from bisector.runner.ending import explain
 from bisector.runner.local import LocalRun, open_job
 from bisector.settings import Settings
 from bisector.store.rows import StoredJob
@@ -75,9 +76,10 @@ def present(
             if path is not None:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(render(subject), encoding="utf-8", errors="replace")
-        except OSError as error:
+        except Exception as error:
+            # Whatever goes wrong with a report, the answer is still printed.
             again = f"`bisector report {stored.id}` writes it again."
-            problems.append(f"Cannot write {path}: {error.strerror}. {again}")
+            problems.append(f"Cannot write {path}: {explain(error)}. {again}")
 
     if as_json:
         print(json.dumps(result_document(stored.id, result), indent=2), flush=True)

@@ -26,7 +26,7 @@ from bisector.store.store import Store
 
 PASSWORD = "never-in-a-log"
 # Long enough for a machine that runs many tests at once.
-PATIENCE = 120
+PATIENCE = 280
 
 
 def until(condition, what, seconds=PATIENCE):

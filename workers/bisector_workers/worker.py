@@ -1,10 +1,12 @@
 """The process of `bisector worker`."""
 
 import logging
+import warnings
 from collections.abc import Sequence
 from functools import partial
 
 from celery import signals
+from celery.exceptions import SecurityWarning
 
 from bisector.settings import Settings
 from bisector.store.store import Store
@@ -25,6 +27,8 @@ def run_worker(settings: Settings, queues: Sequence[str], concurrency: int) -> i
     service = service_settings()
     app = celery_app(settings)
     log_to_stderr()
+    # It tells root to use `--uid`, an option of Celery's own command.
+    warnings.simplefilter("ignore", SecurityWarning)
     with Store(settings) as store, identity(settings, queues, concurrency) as worker:
         coordinator = Coordinator(store, partial(send, app), service.slots_per_job)
         station = Station(settings, coordinator, worker, service.lease_seconds)
