@@ -46,12 +46,14 @@ class Ledger:
     def entries(self) -> list[Entry]:
         return [*self.trials.values(), *self.builds.values()]
 
-    def last_trial_of(self, stack: Stack | None) -> Entry | None:
+    def among(self, ids: Sequence[str]) -> list[Entry]:
+        """These trials, in the order in which they ended."""
+        found = (self.trials[trial] for trial in set(ids) if trial in self.trials)
+        return sorted(found, key=lambda entry: entry.number)
+
+    def last_trial_of(self, stack: Stack) -> Entry | None:
         for entry in reversed(list(self.trials.values())):
-            if stack and (entry.stack.versions, entry.stack.patches) == (
-                stack.versions,
-                stack.patches,
-            ):
+            if entry.stack.versions == stack.versions and entry.stack.patches == stack.patches:
                 return entry
         return None
 

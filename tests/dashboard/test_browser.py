@@ -1,12 +1,17 @@
 """The dashboard of a real `bisector serve`, in Chromium."""
 
 import re
+import socket
+import threading
+from contextlib import contextmanager
 
 import pytest
+import uvicorn
 from playwright.sync_api import expect
 
 from bisector.report.html import render_html
 from bisector.store.tokens import Tokens
+from tests.dashboard.stored import store_running
 from tests.report import subjects
 from tests.support.jobs import steady_job
 from tests.support.services import PATIENCE, Service
@@ -29,6 +34,19 @@ def page(chromium, complaints):
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error.message))
     return page
+
+
+@contextmanager
+def serving(app):
+    server = uvicorn.Server(uvicorn.Config(app, lifespan="off", ws="none", log_config=None))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 def press(page, target):
@@ -106,3 +124,16 @@ def test_every_report_fits_a_phone_and_opens_a_log_with_one_click(tmp_path, page
     expect(log).to_be_hidden()
     page.locator(".card").get_by_role("link", name="trial").first.click()
     expect(log).to_be_in_viewport()
+
+
+def test_a_log_is_followed_while_it_grows(page, app, store):
+    job_id = store_running(store, log="one\n")
+    with serving(app) as url:
+        page.set_extra_http_headers({"Authorization": f"Bearer {app.state.tokens.create('a')}"})
+        page.goto(f"{url}/jobs/{job_id}/actions/next")
+        log = page.locator(".log")
+        for line in ("<b>two</b>", "  three"):
+            store.logs.append(job_id, "next", f"{line}\n")
+            expect(log).to_contain_text(line)
+        assert log.text_content() == "one\n<b>two</b>\n  three\n"
+        page.close()

@@ -79,7 +79,7 @@ def test_a_pasted_file_starts_with_its_files(store, user):
     with tarfile.open(fileobj=tar, mode="w") as archive:
         entry.size = 6
         archive.addfile(entry, io.BytesIO(b"Hello\n"))
-    text = f'{JOB}[probe]\nprompts = "prompts.txt"\n'.replace("\n", "\r\n")
+    text = f'\ufeff{JOB}[probe]\nprompts = "prompts.txt"\n'.replace("\n", "\r\n")
     response = user.send("/new", text=text, find_fix="on", files={"files": tar.getvalue()})
     job = started(store, response)
     assert (job.find_fix, [prompt.text for prompt in job.prompts]) == (True, ["Hello"])
