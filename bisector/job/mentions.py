@@ -6,6 +6,7 @@ file too few gives a stale build.
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 _WORD = r"""(?:"[^"\n]*"|'[^'\n]*'|\\.|[^\s;&|<>()"'\\])++"""
 _PIECE = re.compile(r"""[^\s;&|<>()\[\]"'`=,:]+""")
@@ -34,6 +35,8 @@ class Mentions:
     """Python modules, as paths without a suffix."""
 
 
+# The same few scripts are looked at for every build and trial.
+@lru_cache(maxsize=128)
 def mentions_in(text: str) -> Mentions:
     text = re.sub(r"^[ \t]*#.*", "", text, flags=re.MULTILINE)
     text = re.sub(r"\$\{(\w+)(?::?\?[^}\n]{0,200})?\}", r"$\1", _OWN_FOLDER.sub(OWN_FOLDER, text))

@@ -56,7 +56,7 @@ class NamedFiles:
             if stays_here or word.startswith(tuple(roots)):
                 self.written.update(_paths(word, roots, [folder], guess=False))
         found: set[Path] = set()
-        for word in mentions.read:
+        for word in _plausible(mentions.read, bases):
             # In a script most bare words are code, and one that matches a folder is chance.
             with_folders = not script or "/" in word
             found.update(p for p in _paths(word, roots, bases) if with_folders or p.is_file())
@@ -114,6 +114,12 @@ def _paths(
         return [path for base in bases for path in matches(base, pattern)] if is_path else []
     paths = (Path(os.path.normpath(base / word)) for base in bases)
     return [path for path in paths if os.path.lexists(path)]
+
+
+def _plausible(words: frozenset[str], bases: list[Path]) -> list[str]:
+    """A script has thousands of words, and one listing spares a system call for nearly all."""
+    names = {entry.name for base in bases for entry in base.iterdir()}
+    return [word for word in words if word in names or "/" in word or "*" in word or "$" in word]
 
 
 def _module_paths(module: str, bases: list[Path]) -> list[Path]:
