@@ -1,10 +1,13 @@
 """The `BISECTOR_` environment variables, and the folders under the home."""
 
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from bisector.records.errors import InputError
 
 
 class Settings(BaseSettings):
@@ -20,6 +23,14 @@ class Settings(BaseSettings):
     url: str | None = None
     token: SecretStr | None = None
     templates: Path | None = None
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = f"BISECTOR_{problem['loc'][0]}".upper()
+            raise InputError(f"{name}: {problem['msg']}. Correct it or unset it.") from None
 
     @field_validator("home", "build_root")
     @classmethod

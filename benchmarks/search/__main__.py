@@ -102,9 +102,8 @@ def scale(_pool, _rows, _runs):
             decide(job_with(0.99), facts[:count])
             seconds.append(time.process_time() - started)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        print(
-            f"{commits} commits: mean {fmean(seconds):.3f} s, most {max(seconds):.3f} s, {peak:.0f} MB"
-        )
+        print(f"{commits} commits: mean {fmean(seconds):.3f} s, most {max(seconds):.3f} s")
+        print(f"  peak memory: {peak:.0f} MB")
         started = time.process_time()
         steps = 5
         bayesect(World(ROWS[3], 0, commits), most_steps=steps)

@@ -31,9 +31,8 @@ def confidence(pool, rows, runs):
         )
         tally = Tally(shown=sum(right), total=len(right))
         low, high = interval(tally)
-        print(
-            f"| {target} | {tally.total} | {fmean(stated):.1%} | {tally.rate:.1%} | {low:.1%} to {high:.1%} |"
-        )
+        shares = f"{fmean(stated):.1%} | {tally.rate:.1%} | {low:.1%} to {high:.1%}"
+        print(f"| {target} | {tally.total} | {shares} |")
         errors = [[max(tally.rate - low, 0)], [max(high - tally.rate, 0)]]
         axes.errorbar(fmean(stated), tally.rate, errors, fmt="o", label=f"confidence = {target}")
     axes.set(xlabel="mean stated confidence", ylabel="share of findings that were right")

@@ -26,10 +26,9 @@ SCORED_LOOKS = 3
 # Each further start of the bad end asks this many prompts: enough to be significant on their own.
 PROMPTS_PER_START = 24
 # A look that is not owed is still taken if it costs less than a build, or than this.
-CHEAP_SECONDS = 0.5
+CHEAP_SECONDS = 10.0
 # A script that has always passed is run at least this often at each end, however slow it is.
 FEWEST_RUNS = 32
-CHEAP_SECONDS_OF_RUNS = 10.0
 
 
 @dataclass(frozen=True)
@@ -108,12 +107,12 @@ def _is_worth(
         return True
     prices = _first_prices(lab, question, look)
     seconds = 2 * (prices.start + prices.sample * len(prompts))
+    is_cheap = seconds < max(prices.build, CHEAP_SECONDS)
     if not thorough:
-        return len(look.good) == 1 and seconds < max(prices.build, CHEAP_SECONDS)
+        return is_cheap and len(look.good) == 1
     if not _is_runs(prompts) or any(sample.exit_code for sample in samples):
         return True
-    owed = len(samples) < max(FEWEST_RUNS, lab.job.search.min_starts)
-    return owed or seconds < max(prices.build, CHEAP_SECONDS_OF_RUNS)
+    return is_cheap or len(samples) < max(FEWEST_RUNS, lab.job.search.min_starts)
 
 
 def _first_prices(lab: Lab, question: Question, look: Confirmation) -> Prices:

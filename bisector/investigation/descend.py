@@ -1,4 +1,4 @@
-"""From one change into what it brought: a merged branch, a pinned repository, a release's commits."""
+"""From one change into what it brought: a branch, a pinned repository, a release's commits."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -43,7 +43,7 @@ def _into_branches(span: Span, slot: Slot, merge: Commit) -> Iterator[Line]:
 
 
 def _into_pin(span: Span, outer: Slot, bump: Commit, pin: PinMove) -> Iterator[Line]:
-    """Under the parent's new commit, or under its old one if the new does not run with the old pin."""
+    """Under the parent's new commit, or its old one if the new does not run with the old pin."""
     lab, gauge, line = span.survey.lab, span.survey.gauge, span.survey.line
     old, base = line.old_and_new(span.good, span.bad)
     if pin.component:

@@ -32,7 +32,7 @@ def _identity(value: object) -> Hashable:
 def remembered(
     size: int,
 ) -> Callable[[Callable[[*Arguments], Result]], Callable[[*Arguments], Result]]:
-    """Like `lru_cache`, but records are told apart by identity: hashing them would cost too much."""
+    """Like `lru_cache`, but records go by identity: hashing them would cost too much."""
 
     def decorate(function: Callable[[*Arguments], Result]) -> Callable[[*Arguments], Result]:
         @lru_cache(maxsize=size)

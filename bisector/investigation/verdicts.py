@@ -88,7 +88,7 @@ def _separating(
 
 def no_regression(lab: Lab, ends: Confirmation) -> Stop:
     if fault := lab.bad_end_fault:
-        summary = f"The replies are no worse, but the bad end keeps reporting a machine fault ({fault.name})."
+        summary = f"The replies are no worse, but a machine fault persists ({fault.name})."
         return environment(summary, [fault.line])
     samples = sum(len(replies.samples) for replies in replies_of(ends.bad))
     summary = "The bad end is no worse than the good one"
@@ -109,7 +109,7 @@ def no_regression(lab: Lab, ends: Confirmation) -> Stop:
         summary += f", but both ends look unhealthy ({unhealthy})"
         steps[:1] = [
             'Try an older good end, or `good = "auto"`.',
-            "Run `bisector compare` against another engine with the same model and sampling values.",
+            "Run `bisector compare` against another engine, with the same model and sampling.",
         ]
     if ends.dismissed:
         summary += (
@@ -149,14 +149,14 @@ def not_verified(lab: Lab, gauge: Gauge) -> Stop:
 
 
 def check_for_environment(found: Sequence[Traced]) -> None:
-    """A machine fault that follows a setting or an artifact means that this variant does not fit."""
+    """A machine fault that follows a setting or an artifact means that it does not fit."""
     for one in found:
         faults = [machine_fault(trial) for trial in one.verification.bad]
         if one.slot.kind in (Kind.SETTING, Kind.ARTIFACT) and faults[0] and all(faults):
             variant = f"{one.slot.name} = {one.finding.candidates[-1]}"
             raise Stop(
                 Verdict.ENVIRONMENT,
-                f"The machine is at fault, not a change: {variant} does not fit it ({faults[0].name}).",
+                f"The machine is at fault: {variant} does not fit it ({faults[0].name}).",
                 [faults[0].line],
                 f"Keep {one.slot.name} at {one.finding.last_good} here, or use a larger device.",
             )
