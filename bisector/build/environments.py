@@ -23,12 +23,11 @@ from bisector.build.interpreter import interpreter_of
 from bisector.build.layout import size_of
 from bisector.build.overlays import see_sites
 from bisector.build.products import Product
-from bisector.build.used_files import file_digests
+from bisector.build.used_files import file_digests, used_files
 from bisector.build.workshop import Workshop
 from bisector.history.indexes import Indexes, configured
 from bisector.history.listings import File, local_files
 from bisector.history.releases import as_release
-from bisector.job.files import files_used_by
 from bisector.job.models import Component, Python
 from bisector.records.text import without_credentials
 
@@ -69,8 +68,7 @@ class _Maker:
         ]
         self._sites = [site for member in members for site in member.addition.sites]
         self._wheels = [wheel for member in members for wheel in member.addition.wheels]
-        unlisted = shop.job.model_copy(update={"files": ()})
-        local = files_used_by(unlisted, shlex.join(self._words())) if self._requirements else ()
+        local = used_files(shop, shlex.join(self._words()), listed=False)
         self._local = self._local_releases()
         self._contents = [file_digests(shop, local), self._local]
 

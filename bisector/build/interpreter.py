@@ -3,7 +3,7 @@
 import os
 import shlex
 import tempfile
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from bisector.build import probe
@@ -15,9 +15,6 @@ from bisector.job.models import Python
 from bisector.records.record import Record
 
 DEFAULT = "python3"
-# Jobs that one process may have in hand at a time.
-_REMEMBERED = 256
-_asked: dict[tuple[str, str, str, bool], "Interpreter"] = {}
 
 
 class Interpreter(Record):
@@ -33,17 +30,12 @@ class Interpreter(Record):
 
 
 def interpreter_of(shop: Workshop) -> Interpreter:
-    """Asked once a job, since listing a large environment takes longer than a trial may."""
     python = shop.job.python or Python()
     name = python.interpreter or DEFAULT
     if os.sep in name:
         name = str(locate(shop.job, name))
-    key = (shop.job_id, shop.sandbox.identity, name, python.system_site_packages)
-    if (interpreter := _asked.get(key)) is None:
-        if len(_asked) >= _REMEMBERED:
-            _asked.clear()
-        interpreter = _asked[key] = _ask(shop, name, python.system_site_packages)
-    return interpreter
+    asking = partial(_ask, shop, name, python.system_site_packages)
+    return shop.once_a_job((Interpreter, shop.sandbox.identity), asking)
 
 
 def _ask(shop: Workshop, name: str, with_packages: bool) -> Interpreter:

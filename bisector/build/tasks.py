@@ -12,9 +12,8 @@ from bisector.build.layout import remove, renew
 from bisector.build.mentions import mentions_in_command, reads_version, version_variable
 from bisector.build.overlays import Overlay
 from bisector.build.products import Product
-from bisector.build.used_files import file_digests
+from bisector.build.used_files import file_digests, used_files
 from bisector.build.workshop import Workshop
-from bisector.job.files import files_used_by
 from bisector.job.variables import job_variables, variable
 
 # Raise this when an entry's layout or meaning changes.
@@ -34,7 +33,7 @@ class Task:
 
     @cached_property
     def files(self) -> tuple[Path, ...]:
-        return files_used_by(self.shop.job, self.script)
+        return used_files(self.shop, self.script)
 
     @cached_property
     def method(self) -> str:

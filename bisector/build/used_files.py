@@ -1,10 +1,18 @@
 """The job's files, as they go into a key."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from bisector.build.workshop import Workshop
+from bisector.job.files import files_used_by
 from bisector.job.variables import job_variables
+
+
+def used_files(shop: Workshop, command: str, *, listed: bool = True) -> tuple[Path, ...]:
+    """Which they are is settled once a job. What they hold is read every time."""
+    job = shop.job if listed else shop.job.model_copy(update={"files": ()})
+    return shop.once_a_job((command, listed), partial(files_used_by, job, command))
 
 
 def file_digests(shop: Workshop, files: Iterable[Path]) -> dict[str, str]:

@@ -3,11 +3,13 @@
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar, cast
+from weakref import WeakKeyDictionary
 
 from bisector.build.digests import Digests
 from bisector.build.entries import Entry, links_hold, read_entry
@@ -30,6 +32,10 @@ from bisector.settings import Settings
 _NEXT_TO_NO_SPACE = 4 << 20
 # Compilers delete what they could not finish, so some space may be free again by the time we look.
 _LITTLE_SPACE = 2 << 30
+
+_T = TypeVar("_T")
+# A process keeps one `Histories` for as long as it works on a job.
+_answers: WeakKeyDictionary[Histories, dict[Hashable, object]] = WeakKeyDictionary()
 
 
 class BuildFailed(Exception):
@@ -68,6 +74,13 @@ class Workshop:
     @cached_property
     def digests(self) -> Digests:
         return Digests(self.settings.home / "digests")
+
+    def once_a_job(self, question: Hashable, answer: Callable[[], _T]) -> _T:
+        """For what takes longer to find out than a trial may spend."""
+        answers = _answers.setdefault(self.histories, {})
+        if question not in answers:
+            answers[question] = answer()
+        return cast(_T, answers[question])
 
     def folder_for(self, name: str, key: str) -> Path:
         return self.hold.keep(self.layout.outputs / folder_name(name, key))
