@@ -14,8 +14,8 @@ from bisector.records.sample import Replies
 
 def main():
     FOLDER.mkdir(parents=True, exist_ok=True)
-    for variant in GENERATED:
-        for model, name in MODELS.items():
+    for model, name in MODELS.items():
+        for variant in GENERATED:
             chat, path = model == "instruct", path_of(model, variant.name)
             if path.exists() or (variant.instruct_only and not chat):
                 continue

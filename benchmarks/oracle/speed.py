@@ -70,8 +70,8 @@ def main():
     row("log signatures on prose", scan_log, TEXTS["prose"])
     prompts = plan_prompts((), chat=True).looks[-1]
     samples = tuple(Sample(prompt=p, text=f"It is {(*p.expect, 'so')[0]}.") for p in prompts)
-    ends = [Replies(samples=samples)]
-    times = [timed(compare_ends, ends, ends, Oracle(), 0.01) for _ in range(9)]
+    starts = (([Replies(samples=samples)], [Replies(samples=samples)]) for _ in range(9))
+    times = [timed(compare_ends, *ends, Oracle(), 0.01) for ends in starts]
     print(f"\nComparing two ends of {len(prompts)} known replies: {median(times):.1f} ms")
 
 

@@ -38,16 +38,12 @@ class Variant:
     decodes_token_by_token: bool = False
 
 
-def _harmless(name, **settings):
-    return Variant(name, harmless=True, long_inputs=True, **settings)
-
-
 # In the order generated: what tuning needs comes first.
 GENERATED = (
-    _harmless("healthy", tuned_on=True, large=True),
+    Variant("healthy", harmless=True, long_inputs=True, tuned_on=True, large=True),
     Variant("wrong RoPE base", tuned_on=True, rope_base=100.0),
     Variant("crushed weights", tuned_on=True, weight_bits=3, large=True),
-    _harmless("bf16", tuned_on=True, bf16=True, large=True),
+    Variant("bf16", harmless=True, long_inputs=True, tuned_on=True, bf16=True, large=True),
     Variant("sampled", harmless=True, tuned_on=True, temperature=0.7, seed=1),
     Variant("lost stop token", tuned_on=True, instruct_only=True, stop_token=False),
     Variant("NaN logits", tuned_on=True, nan_logits=True),
@@ -59,7 +55,7 @@ GENERATED = (
     Variant("broken UTF-8 decoding", decodes_token_by_token=True),
     Variant("fault past 256 tokens", long_inputs=True, positions_wrap_at=256),
     Variant("another seed at 0.7", harmless=True, against="sampled", temperature=0.7, seed=2),
-    _harmless("mild weight noise", weight_noise=0.01),
+    Variant("mild weight noise", harmless=True, weight_noise=0.01),
     Variant("another summation order", harmless=True, reordered_sums=True),
     Variant("another batch size", harmless=True, batch=13),
     Variant("another thread count", harmless=True, threads=2),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from bisector.job.models import Oracle
 from bisector.oracle.detector import Detector, Level, References, Sign
 from bisector.oracle.judging import first_replies
+from bisector.oracle.observing import observations
 from bisector.oracle.significance import Test, fisher_test, sign_test
 from bisector.records.sample import PromptKind, Replies, Sample
 from bisector.records.symptom import Tally
@@ -32,6 +33,12 @@ class Ends:
         self.good, self.bad = good, bad
         self.good_replies, self.bad_replies = first_replies(good), first_replies(bad)
         self.copies = _copies(self.good_replies, self.bad_replies)
+        # With no text that differs from the good end's, comparing texts can show nothing.
+        self.alike = all(
+            sample.text == self.good_replies.get(sample.prompt.id, sample).text
+            for replies in bad
+            for sample in replies.samples
+        )
         by_kind: dict[PromptKind, set[Hashable]] = {}
         for id_, sample in self.bad_replies.items():
             by_kind.setdefault(sample.prompt.kind, set()).add(id_)
@@ -92,6 +99,8 @@ def contrasts(detector: Detector, ends: Ends, oracle: Oracle) -> Iterator[Contra
     """One for each level at which some observation shows the symptom."""
     levels = detector.levels(oracle)
     for paired in sorted({level.paired for level in levels}):
+        if paired and ends.alike and not detector.is_distance:
+            continue
         bad_signs = signs(detector, ends.bad, ends.good_replies if paired else None)
         if not any(sign.score for asked in bad_signs.values() for sign in asked):
             continue
@@ -112,8 +121,8 @@ def signs(detector: Detector, starts: Sequence[Replies], references: References 
     found: Signs = {}
     for start, replies in enumerate(starts):
         samples = replies.samples
-        for count, (index, sign) in enumerate(detector.observe(replies, references)):
-            alone = index is None or not detector.by_prompt
+        for count, (index, sign) in enumerate(observations(detector, replies, references)):
+            alone = not detector.by_prompt
             key = (start, count) if index is None or alone else samples[index].prompt.id
             found.setdefault(key, []).append(sign)
     return found

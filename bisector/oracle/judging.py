@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from bisector.oracle.detector import Sign
+from bisector.oracle.observing import observations
 from bisector.oracle.symptoms.registry import DETECTORS
 from bisector.records.sample import Replies, Sample
 from bisector.records.symptom import Criterion, Reading, Symptom, Tally
@@ -13,7 +14,7 @@ def judge(criterion: Criterion, replies: Replies) -> tuple[Reading, ...]:
     references = criterion.references if criterion.paired else None
     falls = criterion.symptom is Symptom.SCORE and criterion.higher_is_better
     readings = []
-    for index, sign in DETECTORS[criterion.symptom].observe(replies, references):
+    for index, sign in observations(DETECTORS[criterion.symptom], replies, references):
         shown = sign.score < criterion.limit if falls else sign.score > criterion.limit
         if shown or not sign.masked:
             readings.append(_reading(index, sign, shown))

@@ -2,6 +2,7 @@
 
 from bisector.oracle.contrast import Contrast, Ends, share
 from bisector.oracle.grouping import groups, regrouped
+from bisector.oracle.observing import observations
 from bisector.records.sample import Prompt, PromptKind
 from bisector.records.symptom import Symptom
 
@@ -67,7 +68,7 @@ def _with_sources(
     references = ends.good_replies if contrast.level.paired else None
     leader = list(range(len(units)))
     for replies in ends.bad:
-        for index, sign in contrast.detector.observe(replies, references):
+        for index, sign in observations(contrast.detector, replies, references):
             if index is not None and sign.source is not None and sign.score > contrast.level.limit:
                 pair = (leader[place[replies.samples[i].prompt.id]] for i in (index, sign.source))
                 first, second = sorted(pair)

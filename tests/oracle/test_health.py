@@ -91,6 +91,7 @@ BROKEN = {
         "a" * 60,
         "0" * 64,
         "<unk>" * 20,
+        "#~_^(%%ÿÿ%%_^(" * 8,
         "xkq zzvt wprf mnbq ljhg tyqx vvkd pqzr",
         "#$%@ ]&*^ }!~| ;:<? +=_)",
         "of the and is to a the in of was the to and it of a is the that of an with the",

@@ -13,8 +13,9 @@ from bisector.records.sample import Prompt, Replies, Sample
 from tests.oracle.toys import ask, canned, compared, confirm, knowing, symptoms
 
 TOPICS = """volcanoes and lava, violins and cellos, penguins and icebergs, pasta and tomatoes,
-comets and asteroids, castles and knights, cactus and dunes, sailing and harbours, chess and bishops,
-tulips and daisies, glaciers and fjords, pottery and kilns, whales and dolphins, spiders and cobwebs,
+comets and asteroids, castles and knights, cactus and dunes, sailing and harbours,
+tulips and daisies, glaciers and fjords, pottery and kilns, whales and dolphins,
+chess and bishops, spiders and cobwebs,
 bicycles and pedals, pyramids and pharaohs, cheese and yogurt, thunder and lightning,
 robots and sensors, tigers and jungles, canoes and paddles, candles and lanterns,
 oysters and pearls, wizards and dragons""".replace("\n", " ").split(", ")

@@ -79,8 +79,7 @@ def _is_wanted(loop: Loop, prompt: str) -> bool:
 
 
 def sign_of(sample: Sample) -> Sign | None:
-    sign = in_text_or_reasoning(_measure, sample)
-    return None if not sign.score and is_unreadable(sample) else sign
+    return None if is_unreadable(sample) else in_text_or_reasoning(_measure, sample)
 
 
 DETECTOR = Detector(

@@ -1,6 +1,6 @@
 """The 50,000 commonest English words, and how well one follows another.
 
-`benchmarks/oracle/english.py` derives the table from SymSpell's dictionaries (see `english.NOTICE`).
+`benchmarks/oracle/english.py` derives it from SymSpell's dictionaries: see `english.NOTICE`.
 """
 
 import gzip

@@ -16,18 +16,24 @@ PUNCTUATION_COPIES = 8
 # Rules, number rows and laughter are junk only once they are this long and take over the reply.
 LONG_RUN = 24
 TAKEN_OVER = 0.6
+# Dense code and formulas stay below this.
+SYMBOL_SHARE = 0.7
 
 _RUN = re.compile(r"(\S.{0,7}?|\s\S{1,7}?)\1{3,}+", re.DOTALL)
 _LAYOUT = re.compile(r"[-=_*#~.·•…—–+|:^/\\<>()\[\]{}─-◿\s]+")
 _NOT_LAYOUT = re.compile(r"://")
 _EMOJI = re.compile(r"[☀-➿⭐🀀-🫿]")
 _SPECIAL_TOKEN = re.compile(r"<\|?\w+\|?>|\[[A-Z]+\]")
+_WORD_OR_NUMBER = re.compile(r"[A-Za-z]{3}|\d\d")
+_SYMBOL = re.compile(r"[!-/:-@\[-`{-~¡-¿]")
 _NAMES_MARKS = re.compile(r"(?:exclamation|question) (?:marks|points)", re.IGNORECASE)
 _ELSEWHERE = re.compile(rf"[{UNSPACED}\ufffdĠĊ▁]")
 
 
 @per_reply
 def junk(text: str, prompt: str) -> Sign:
+    if _is_wordless(text) and text.strip() not in prompt and not asks_for_odd_text(prompt):
+        return Sign(JUNK, (0, len(text)), "symbols, and not one word")
     worst = CLEAN
     body = len(text.strip())
     end = len(text.rstrip())
@@ -42,6 +48,23 @@ def junk(text: str, prompt: str) -> Sign:
             if score == JUNK:
                 break
     return worst
+
+
+def _is_wordless(text: str) -> bool:
+    """Mixed symbols, with at most stray letters. Numbers, formulas and drawings have more order."""
+    if len(text) < LONG_RUN or _WORD_OR_NUMBER.search(text) or _LAYOUT.fullmatch(text):
+        return False
+    visible = "".join(text.split())
+    symbols = _SYMBOL.findall(visible)
+    return (
+        len(symbols) >= max(LONG_RUN, SYMBOL_SHARE * len(visible))
+        and len(set(symbols)) > 3
+        and not _is_data(text)
+    )
+
+
+def _is_data(text: str) -> bool:
+    return not text.strip('[]{}",: \n') or "```" in text
 
 
 def _score(unit: str, length: int, *, takes_over: bool, alone: bool) -> float:

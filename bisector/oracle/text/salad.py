@@ -66,7 +66,7 @@ def _words_of(prompt: str) -> frozenset[str]:
 
 
 def _may_be_a_language(stretch: str, prompt: str) -> bool:
-    """Mostly unknown words that can be pronounced: Swahili, say, which has no mark to tell it by."""
+    """Mostly unknown words that can be pronounced, as in Swahili."""
     rank = english().rank
     words = [word for word in _PIECE.findall(stretch[:2000].lower()) if word.isalpha()]
     unknown = [word for word in words if word not in rank]
