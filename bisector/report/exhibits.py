@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from bisector.oracle.divergence import Divergence, first_divergence
@@ -87,6 +88,11 @@ def exhibit_of(
         note="" if repeats else wording.shortened(reading.note, LONGEST_NOTE),
         divergence=_divergence_text(good, bad, divergence) if good and bad and divergence else "",
     )
+
+
+def distinct(exhibits: Iterable[Exhibit]) -> tuple[Exhibit, ...]:
+    """A crash or an exit code comes alike on every start, but for the times in its note."""
+    return tuple({replace(exhibit, note=""): exhibit for exhibit in exhibits}.values())
 
 
 def sample_exhibit(sample: Sample) -> Exhibit:

@@ -4,6 +4,7 @@ Everything is printed as `Text`, which Rich does not search for markup.
 """
 
 from pathlib import Path
+from textwrap import indent
 
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
@@ -35,10 +36,12 @@ def print_result(console: Console, subject: Subject, report_path: Path | str | N
     colour = "green" if report.tone == "fix" else _COLOURS[result.verdict]
     label = _text(f"{report.label}: ", f"bold {colour}")
     console.print(Text.assemble(label, _text(result.summary, "bold")), soft_wrap=True)
-    for quote in result.quotes:
-        console.print(_text("\n" + _indented(quote), "yellow"), soft_wrap=True)
+    if report.rests_on_quotes:
+        _print_quotes(console, "Evidence", result.quotes)
     for view in report.findings:
         _print_finding(console, view, report)
+    if not report.rests_on_quotes:
+        _print_quotes(console, "Why versions were skipped", result.quotes)
     if not report.findings:
         _print_ends(console, report.ends)
         _print_reproduction(console, report.reproductions)
@@ -108,6 +111,12 @@ def _facts(view: FindingView, report: Report) -> list[tuple[str, list[str]]]:
     ]
 
 
+def _print_quotes(console: Console, title: str, quotes: tuple[str, ...]) -> None:
+    if quotes:
+        console.print(Text(f"\n{title}:", "bold"))
+        console.print(_text(indent("\n".join(quotes), "  "), "yellow"), soft_wrap=True)
+
+
 def _print_ends(console: Console, ends: tuple[EndsView, ...]) -> None:
     for end in ends:
         symptom = end.rates.symptom
@@ -154,10 +163,6 @@ def _some(lines: list[str]) -> list[str]:
     if rest <= 1:
         return lines
     return [*lines[: MOST_LISTED - 1], f"… {rest:,} more, in the report", lines[-1]]
-
-
-def _indented(text: str) -> str:
-    return "\n".join(f"  {line}" for line in text.split("\n"))
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -11,7 +11,7 @@ from bisector.records.symptom import Symptom
 from bisector.report import proof, reproduce, wording
 from bisector.report.changes import Changes, changes_of
 from bisector.report.chart import Chart, Rate, chart_of, rate_of
-from bisector.report.exhibits import Exhibit, exhibit_of
+from bisector.report.exhibits import Exhibit, distinct, exhibit_of
 from bisector.report.ledger import Entry, Ledger, Tone, ledger_of
 from bisector.report.question import SuspectEnds, question_of
 from bisector.report.subject import Subject
@@ -74,6 +74,11 @@ class Report:
     question: tuple[SuspectEnds, ...]
     ledger: Ledger
 
+    @property
+    def rests_on_quotes(self) -> bool:
+        """Beside an answer, quotes only say why versions were skipped."""
+        return self.result.verdict not in (Verdict.CULPRIT, Verdict.RANGE)
+
 
 def report_of(subject: Subject) -> Report:
     result = subject.result
@@ -114,7 +119,7 @@ def _finding(subject: Subject, finding: Finding, ledger: Ledger) -> FindingView:
         confidence=proof.confidence(finding),
         proofs=proof.proofs(finding, subject.facts, find_fix=find_fix),
         caveats=proof.caveats(finding),
-        exhibits=tuple(
+        exhibits=distinct(
             exhibit_of(example, finding.symptom, titles, bad_first=find_fix)
             # A score has no replies to show, and its proof gives the figures.
             for example in evidence.examples
@@ -142,7 +147,7 @@ def _role(result: Result, finding: Finding) -> str:
 
 def _ends(rates: EndRates) -> EndsView:
     titles = ("Good end", "Bad end")
-    exhibits = tuple(exhibit_of(example, rates.symptom, titles) for example in rates.examples)
+    exhibits = distinct(exhibit_of(example, rates.symptom, titles) for example in rates.examples)
     return EndsView(rates, rate_of(rates.good), rate_of(rates.bad), exhibits)
 
 

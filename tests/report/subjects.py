@@ -275,7 +275,7 @@ def numbers():
 
 def crash():
     evidence = {
-        "examples": [example(sample(" Paris."), None, note="The server died of signal 11.")],
+        "examples": [example(sample(" Paris."), None, note="The server died of signal 11.")] * 3,
         "log_lines": ["Memory access fault by GPU node-2"],
     }
     return culprit(evidence, symptom="crash", verified_by=["fresh-start"])
@@ -344,7 +344,7 @@ def holding(text):
     bad = sample(text, text, reasoning=text, tokens=[token], error=text)
     evidence = {
         "commit": commit_of(CULPRIT, author=text, message=f"{text}\n\n{text}", files=[text]),
-        "examples": [example(good, bad, (1, 4), text, source=bad)] * 2,
+        "examples": [example(good, bad, (1, 4), text, source=source) for source in (good, None)],
         "via": [text],
         "log_lines": [text],
         "packages": {text: (text, text)},

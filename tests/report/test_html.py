@@ -94,6 +94,12 @@ def test_a_loss_in_score_is_given_in_the_scorers_figures():
     assert "Explains 60% of the difference" in text
 
 
+def test_a_crash_that_repeats_is_shown_once():
+    assert page_of(subjects.crash()).inside("figcaption", "exhibit") == [
+        "The server died of signal 11."
+    ]
+
+
 def test_a_machine_fault_links_to_the_log_that_shows_it():
     page = page_of(subjects.environment())
     assert page.inside("quote")[0] == subjects.OUT_OF_MEMORY

@@ -35,7 +35,7 @@ def test_a_huge_result_still_fits_in_an_issue():
     finding = subjects.unnamed(
         1, 5000, examples=[subjects.example(subjects.sample("a " * 400), reply)] * 3
     )
-    markdown = render_markdown(subjects.subject_of("range", "Many.", findings=[finding] * 6))
+    markdown = render_markdown(subjects.subject_of("range", "Many.", findings=[finding] * 12))
     assert len(markdown) <= LONGEST
-    assert markdown.count("### 5,000 candidates") == 6
+    assert markdown.count("### 5,000 candidates") == 12
     assert "and 4,950 more" not in markdown
