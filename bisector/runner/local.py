@@ -70,7 +70,8 @@ class LocalRun:
         lock = _lock(self._settings, job_id)
         waited = self._wait_for(lock, show, say)
         try:
-            if not (waited and self._store.jobs.get(job_id).state.ended):
+            stored = self._store.jobs.get(job_id)
+            if not stored.state.ended or (stored.resumable and not waited):
                 self._store.jobs.reopen(job_id)
                 self._run_to_end(show)
         finally:
@@ -104,7 +105,8 @@ class LocalRun:
                 finally:
                     self._executor.stop()
         except Cancelled:
-            self._store.jobs.reopen(job_id)
+            if self._store.jobs.get(job_id).resumable:
+                self._store.jobs.reopen(job_id)
             self._store.jobs.mark_seen(job_id, running=False)
             raise
         except Exception as error:
