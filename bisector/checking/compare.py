@@ -6,7 +6,7 @@ from bisector.checking.assessment import Assessment, NotJudged, Seen, Side, side
 from bisector.checking.check import Say, refuse_asking_of_files
 from bisector.checking.endpoint import Endpoint, with_protocols
 from bisector.checking.looks import Look, looks_for
-from bisector.checking.recording import Recording, paired
+from bisector.checking.recording import Recording, paired, wording_of
 from bisector.checking.targets import Asking, Target, open_target
 from bisector.job.models import Oracle, Search
 from bisector.oracle.calibration import compare_ends
@@ -84,7 +84,7 @@ def _require_replies(side: Side) -> None:
 
 def _notes(good: Side, bad: Side, *, promising: bool) -> Iterator[str]:
     goods, bads = (
-        {sample.prompt.text.strip() for replies in side.replies for sample in replies.samples}
+        {wording_of(sample.prompt) for replies in side.replies for sample in replies.samples}
         for side in (good, bad)
     )
     if goods != bads and not bad.replies[-1].crash:

@@ -1,5 +1,6 @@
 """Replies that were saved in a file."""
 
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -42,11 +43,11 @@ def read_recording(path: Path, *, is_transcript: bool) -> Recording:
 def paired(good: Recording, bad: Recording) -> tuple[Recording, Recording]:
     """Give the same id to the same prompt, wherever it stands and whatever else its line holds."""
     good_prompts, bad_prompts = _by_text(good), _by_text(bad)
-    expect = {p.text: p.expect for p in (*bad.prompts, *good.prompts) if p.expect}
+    expect = {wording_of(p): p.expect for p in (*bad.prompts, *good.prompts) if p.expect}
 
     def renamed(recording: Recording, names: dict[str, str]) -> Recording:
         prompts = {
-            p.id: p.model_copy(update={"id": names[p.id], "expect": expect.get(p.text, ())})
+            p.id: p.model_copy(update={"id": names[p.id], "expect": expect.get(wording_of(p), ())})
             for p in recording.prompts
         }
         samples = tuple(
@@ -61,8 +62,13 @@ def paired(good: Recording, bad: Recording) -> tuple[Recording, Recording]:
     return renamed(good, {p.id: p.id for p in good.prompts}), renamed(bad, bad_names)
 
 
+def wording_of(prompt: Prompt) -> str:
+    """The same for two copies of a prompt that went through different editors."""
+    return " ".join(unicodedata.normalize("NFC", prompt.text).split())
+
+
 def _by_text(recording: Recording) -> dict[str, list[str]]:
     ids = defaultdict(list)
     for prompt in recording.prompts:
-        ids[prompt.text.strip()].append(prompt.id)
+        ids[wording_of(prompt)].append(prompt.id)
     return ids

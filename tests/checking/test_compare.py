@@ -70,6 +70,13 @@ def test_files_give_both_rates_with_intervals_in_any_order(cli, samples_file):
         assert found["examples"][0]["good"]["prompt"] == found["examples"][0]["bad"]["prompt"]
 
 
+def test_prompts_pair_up_after_a_trip_through_another_editor(cli, samples_file):
+    good = samples_file("good.jsonl", [{"prompt": "Name a caf\u00e9.", "text": "The Mill."}])
+    bad = samples_file("bad.jsonl", [{"prompt": "Name\u00a0a cafe\u0301. ", "text": "The Inn."}])
+
+    assert cli("compare", good, bad, "--json").document["notes"] == []
+
+
 def test_a_better_side_is_no_worse(cli, samples_file):
     loops = samples_file("loops.jsonl", rows(looping=PROMPTS[:30]))
 

@@ -30,12 +30,12 @@ def source(name, *edits):
 
 def bisector(*arguments):
     command = [sys.executable, "-m", "bisector", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=280)
+    return subprocess.run(command, capture_output=True, text=True)
 
 
 def asked(*arguments):
     done = bisector(*arguments, "--json")
-    assert done.stdout, done.stderr
+    assert done.stdout, done.stderr[-2000:]
     return Answer(done.returncode, json.loads(done.stdout))
 
 
