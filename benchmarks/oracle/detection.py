@@ -7,8 +7,9 @@ import argparse
 import random
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cache
 
-from corpus import load, path_of
+import corpus
 from variants import GENERATED, MODELS
 
 from bisector.job.models import Oracle
@@ -41,10 +42,16 @@ class Row:
     names: Counter = field(default_factory=Counter)
 
 
+load = cache(corpus.load)
+
+
 def rows():
     for model in MODELS:
         for variant in GENERATED:
-            if variant.name in ("healthy", "sampled") or not path_of(model, variant.name).exists():
+            if (
+                variant.name in ("healthy", "sampled")
+                or not corpus.path_of(model, variant.name).exists()
+            ):
                 continue
             ends = load(model, variant.against), load(model, variant.name)
             yield Row(variant.name, model, variant.harmless, variant.tuned_on, *ends)
@@ -117,6 +124,8 @@ def report(measured, draws):
         print(f"| {label} | {' | '.join(f'{share:.1%}' for share in shares)} | {last} |")
 
     for harmless, title in ((False, "fault"), (True, "harmless change")):
+        if not any(row.harmless == harmless for row in measured):
+            continue
         print(f"\n| {title} | model | {' | '.join(METHODS)} | mostly named |")
         print("|---" * (len(METHODS) + 3) + "|")
         for tuned_on, label in ((True, "tuned on"), (False, "held out")):
@@ -131,10 +140,13 @@ def report(measured, draws):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=200)
+    parser.add_argument("--draws", type=int, default=100)
     parser.add_argument("--tuning", action="store_true", help="leave the held-out kinds unseen")
+    parser.add_argument("--only", choices=("faults", "harmless"), help="print one table")
     options = parser.parse_args()
     measured = [row for row in rows() if row.tuned_on or not options.tuning]
+    if options.only:
+        measured = [row for row in measured if row.harmless == (options.only == "harmless")]
     for row in measured:
         measure(row, options.draws)
     report(measured, options.draws)

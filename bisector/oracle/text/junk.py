@@ -26,6 +26,7 @@ _EMOJI = re.compile(r"[☀-➿⭐🀀-🫿]")
 _SPECIAL_TOKEN = re.compile(r"<\|?\w+\|?>|\[[A-Z]+\]")
 _WORD_OR_NUMBER = re.compile(r"[A-Za-z]{3}|\d\d")
 _SYMBOL = re.compile(r"[!-/:-@\[-`{-~¡-¿]")
+_JSON_SYMBOLS = frozenset('[]{}",:.-')
 _NAMES_MARKS = re.compile(r"(?:exclamation|question) (?:marks|points)", re.IGNORECASE)
 _ELSEWHERE = re.compile(rf"[{UNSPACED}\ufffdĠĊ▁]")
 
@@ -56,15 +57,9 @@ def _is_wordless(text: str) -> bool:
         return False
     visible = "".join(text.split())
     symbols = _SYMBOL.findall(visible)
-    return (
-        len(symbols) >= max(LONG_RUN, SYMBOL_SHARE * len(visible))
-        and len(set(symbols)) > 3
-        and not _is_data(text)
-    )
-
-
-def _is_data(text: str) -> bool:
-    return not text.strip('[]{}",: \n') or "```" in text
+    if "```" in text or _JSON_SYMBOLS.issuperset(symbols):
+        return False
+    return len(set(symbols)) > 3 and len(symbols) >= max(LONG_RUN, SYMBOL_SHARE * len(visible))
 
 
 def _score(unit: str, length: int, *, takes_over: bool, alone: bool) -> float:

@@ -22,8 +22,8 @@ SUSPECT_EVIDENCE, GARBLED_EVIDENCE, SALAD_EVIDENCE = 4.5, 8.0, 14.0
 EVIDENCE_PER_WORD, MOST_EVIDENCE_FOR_LENGTH = 0.02, 20.0
 
 UNKNOWN_WORD, UNPRONOUNCEABLE_WORD = 1.5, 3.0
-# Technical prose strings up to five nouns and adjectives together.
-BARE_WORDS_ALLOWED, BARE_WORD = 5, 1.5
+# Technical prose strings four nouns and adjectives together, and seldom more.
+BARE_WORDS_ALLOWED, BARE_WORD = 4, 2.0
 # "Paper towels" is too rare for the table's source, which says little of pairs like it.
 ODD_CONTENT_PAIR = 1.0
 # Quotes, numbers and operators mark technical text, whose odd pairs must not add up.
