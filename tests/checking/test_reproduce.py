@@ -10,7 +10,8 @@ import httpx
 import pytest
 
 from tests.support.jobs import BUILD, engine_command, fault, steady_job, write_job
-from tests.support.repos import linear
+from tests.support.repos import Gitlink, linear
+from tests.support.wheels import wheel, without_indexes
 
 
 @contextmanager
@@ -102,3 +103,27 @@ def test_an_unknown_job_is_refused(cli):
 
     assert ran.code == 2
     assert "No job has the id" in ran.err
+
+
+def test_releases_submodules_and_pinned_components_can_be_named(cli, tmp_path, monkeypatch):
+    without_indexes(monkeypatch, tmp_path)
+    for release in ("1.0", "1.1", "1.2"):
+        wheel(tmp_path / "wheels", "toy", release)
+    inner = linear(tmp_path / "inner", 2, {n: {"n": f"at {n}\n"} for n in (1, 2)})
+    modules = f'[submodule "sub"]\n\tpath = sub\n\turl = {inner.path}\n'
+    files = {".gitmodules": modules, "sub": Gitlink(inner.commits[2]), "pin": inner.commits[2]}
+    outer = linear(tmp_path / "outer", 1, files=files)
+    pinned_by = {"component": "outer", "file": "pin", "pattern": r"(\w+)"}
+    components = {
+        "toy": {"pypi": "toy", "good": "1.0", "bad": "1.2", "find_links": [f"{tmp_path}/wheels"]},
+        "outer": {"repo": str(outer.path), "pin": "main"},
+        "follower": {"repo": str(inner.path), "pinned_by": pinned_by},
+    }
+    command = 'echo "$(toy), $(cat "$BISECT_OUTER/sub/n"), $(cat "$BISECT_FOLLOWER/n")"'
+    serve = {"protocol": "exit-code", "command": command}
+    job = write_job(tmp_path / "job", {"components": components, "serve": serve})
+    first = inner.commits[1]
+
+    assert "1.2, at 2, at 2" in cli("reproduce", job).err
+    named = cli("reproduce", job, "toy=1.1", f"outer/sub={first}", f"follower={first}")
+    assert "1.1, at 1, at 1" in named.err
