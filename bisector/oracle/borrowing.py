@@ -30,11 +30,13 @@ class Requests:
     def __init__(self, samples: Sequence[Sample]) -> None:
         self.samples = samples
         self._asked: dict[str, list[int]] = {}
-        self._slots: dict[int, list[int]] = {}
+        self.predecessors: list[int | None] = []
+        """The request that last used each one's slot or, with no slots, the one before it."""
+        latest: dict[int | None, int] = {}
         for index, sample in enumerate(samples):
             self._asked.setdefault(sample.prompt.text, []).append(index)
-            if sample.user is not None:
-                self._slots.setdefault(sample.user, []).append(index)
+            self.predecessors.append(latest.get(sample.user))
+            latest[sample.user] = index
         words = {text: topic_words(text) for text in self._asked}
         counts = Counter(chain.from_iterable(words.values()))
         self._owner = {w: text for text, own in words.items() for w in own if counts[w] == 1}
@@ -66,7 +68,7 @@ class Requests:
             needed = FROM_ANY if near is None else FROM_A_NEIGHBOUR
             if sum(map(rarity, words)) >= needed or share == 1:
                 yield Borrowing(source, frozenset(words), near is not None, share)
-        before = self.predecessor(index)
+        before = self.predecessors[index]
         if (
             before is not None
             and self.samples[before].prompt.text != self.samples[index].prompt.text
@@ -74,13 +76,6 @@ class Requests:
             shared = self._unprompted[before].intersection(rare)
             if len(shared) > 2 and sum(map(rarity, shared)) >= FROM_A_REPLY:
                 yield Borrowing(before, shared, is_neighbour=True, share=0.0)
-
-    def predecessor(self, index: int) -> int | None:
-        """The request that last used this one's slot, or else the one before it."""
-        user = self.samples[index].user
-        if user is None:
-            return index - 1 if index else None
-        return next((other for other in reversed(self._slots[user]) if other < index), None)
 
     def _is_neighbour(self, source: int, index: int) -> bool:
         one, other = self.samples[source], self.samples[index]

@@ -70,13 +70,19 @@ def _with_sources(
     for replies in ends.bad:
         for index, sign in observations(contrast.detector, replies, references):
             if index is not None and sign.source is not None and sign.score > contrast.level.limit:
-                pair = (leader[place[replies.samples[i].prompt.id]] for i in (index, sign.source))
-                first, second = sorted(pair)
-                leader = [first if number == second else number for number in leader]
+                pair = (place[replies.samples[i].prompt.id] for i in (index, sign.source))
+                first, second = sorted(_root(leader, number) for number in pair)
+                leader[second] = first
     joined: dict[int, list[tuple[Prompt, ...]]] = {}
-    for number, unit in zip(leader, units, strict=True):
-        joined.setdefault(number, []).append(unit)
+    for number, unit in enumerate(units):
+        joined.setdefault(_root(leader, number), []).append(unit)
     return [unit for number, parts in joined.items() for unit in _as_groups(parts, number)]
+
+
+def _root(leader: list[int], number: int) -> int:
+    while leader[number] != number:
+        number = leader[number]
+    return number
 
 
 def _as_groups(parts: list[tuple[Prompt, ...]], number: int) -> list[tuple[Prompt, ...]]:

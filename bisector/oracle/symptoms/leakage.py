@@ -104,7 +104,7 @@ def _heeds_prompts(samples: Sequence[Sample]) -> bool:
 
 def _of_handing_on(requests: Requests, index: int, references: References) -> Sign:
     """Word for word what the good end said to the request before, whatever the words mean."""
-    sample, before = requests.samples[index], requests.predecessor(index)
+    sample, before = requests.samples[index], requests.predecessors[index]
     if before is None:
         return CLEAN
     own, other = (reference_for(requests.samples[i], references) for i in (index, before))
