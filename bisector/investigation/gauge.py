@@ -19,8 +19,8 @@ from bisector.search.rates import Observation, Rates
 # A trial that its stopping rule has not ended by then is better judged with the others.
 MOST_PROMPTS = 192
 SCORE_RUNS = 2
-# One crash, or one score, is said of a whole start.
-WHOLE_START = frozenset({Symptom.CRASH, Symptom.SCORE})
+# These are said of a whole start, so every trial asks the same prompts, in order and to the end.
+WHOLE_START = frozenset({Symptom.CRASH, Symptom.SCORE, Symptom.DECLINE})
 
 Shown = dict[Hashable, bool]
 """By prompt id, or by number for what is said of a whole start."""

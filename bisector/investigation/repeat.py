@@ -117,7 +117,7 @@ def _from_looks(sighting: Sighting) -> Gauge:
         p_value=separation.p_value,
         good=sighting.good,
         bad=sighting.bad,
-        pool=separation.prompts if criterion.symptom in WHOLE_START else pool,
+        pool=separation.prompts if asked and criterion.symptom in WHOLE_START else pool,
         held_back=tuple(p for p in plan.held_back if p.kind in kinds and p.id not in asked),
         left_out=frozenset(p.id for p in (*asked.values(), *plan.held_back) if p.kind not in kinds),
     )
