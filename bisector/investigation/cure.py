@@ -25,7 +25,8 @@ def cure(
     for one in found:
         patch = _revert(lab, one)
         without = question.bad.patched(patch) if patch else None
-        shown = judged(lab, gauge, without).shown if without else None
+        rates = one.verification.survey.posterior.rates
+        shown = judged(lab, gauge, without, rates).shown if without else None
         if shown is False:
             one = one.amended(verified_by=(*one.finding.verified_by, Proof.REVERT))
         if without and shown is not None:

@@ -18,6 +18,7 @@ from bisector.search.rates import Observation, Rates
 
 # A trial that its stopping rule has not ended by then is better judged with the others.
 MOST_PROMPTS = 192
+MOST_PATIENCE = 3
 SCORE_RUNS = 2
 # These are said of a whole start, so every trial asks the same prompts, in order and to the end.
 WHOLE_START = frozenset({Symptom.CRASH, Symptom.SCORE, Symptom.DECLINE})
@@ -122,12 +123,14 @@ class Gauge:
         known = self.criterion.references
         references = {prompt.id: known[prompt.id] for prompt in prompts if prompt.id in known}
         lower, upper = stopping_bounds(rates, prices, chance_of_bad)
+        # A stack that keeps being asked does not fit the rates, and needs longer trials to say how.
+        patience = min(1 + len(earlier) // 2, MOST_PATIENCE)
         rule = StoppingRule(
             criterion=self.criterion.model_copy(update={"references": references}),
             good_rate=rates.healthy,
             bad_rate=rates.faulty,
-            lower=lower,
-            upper=upper,
+            lower=patience * lower,
+            upper=patience * upper,
         )
         return Order(prompts, stop=rule)
 

@@ -8,6 +8,7 @@ from bisector.investigation.lab import TRIES, Lab
 from bisector.investigation.signals import Broken
 from bisector.records.fact import Tried
 from bisector.records.stack import Stack
+from bisector.search.rates import Rates
 
 # One start settles a steady fault at this doubt. A wrong call costs builds but gives no wrong name,
 # since verification does not lean on it.
@@ -22,12 +23,14 @@ class Judgement:
     trials: tuple[Tried, ...]
 
 
-def judged(lab: Lab, gauge: Gauge, stack: Stack) -> Judgement:
+def judged(lab: Lab, gauge: Gauge, stack: Stack, rates: Rates | None = None) -> Judgement:
+    """By the ends' rates, unless a search has learned better ones."""
+    rates = rates or gauge.rates
     series = f"judge/{gauge.name}"
     trials: tuple[Tried, ...] = ()
     chance = 0.5
     while DOUBT < chance < 1 - DOUBT and len(trials) < MOST_STARTS:
-        order = partial(gauge.order, trials, gauge.rates, gauge.prices(lab), chance)
+        order = partial(gauge.order, trials, rates, gauge.prices(lab), chance)
         try:
             trials = (*trials, lab.trial(series, stack, order, len(trials)))
         except Broken:
@@ -35,9 +38,9 @@ def judged(lab: Lab, gauge: Gauge, stack: Stack) -> Judgement:
         seen = gauge.observations(trials)
         if not seen and len(trials) >= TRIES:
             return Judgement(None, trials)
-        before, chance = chance, gauge.rates.chance_of_bad(seen)
-        if gauge.deterministic and seen and abs(chance - before) < DOUBT / 10:
-            break  # The same replies again.
+        before, chance = chance, rates.chance_of_bad(seen)
+        if any(each.starts > TRIES for each in seen) and abs(chance - before) < DOUBT / 10:
+            break  # The same replies again, which teach nothing.
     return Judgement(chance > 0.5, trials)
 
 
