@@ -49,10 +49,20 @@ def make_repo(repo, commits):
     git(repo, "tag", "first", f"main~{commits}")
 
 
-def seconds(work):
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
+def cpu_seconds():
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+def timed(runs):
+    """The median time, and in brackets the CPU time, which a busy machine changes less."""
+    walls, cpus = [], []
+    for run in runs:
+        wall, cpu = time.perf_counter(), cpu_seconds()
+        run()
+        walls.append(time.perf_counter() - wall)
+        cpus.append(cpu_seconds() - cpu)
+    return f"{statistics.median(walls):.3f} s ({statistics.median(cpus):.3f})"
 
 
 def job_of(repo, **keys):
@@ -76,10 +86,10 @@ def compare_histories(repo, commits):
     for paths in ((), ("compiler/",)):
         ours = partial(read_history, repo, commits, paths)
         plain = partial(git, repo, "rev-list", "--first-parent", "first..main", "--", *paths)
-        times = [statistics.median(seconds(work) for _ in range(REPEATS)) for work in (ours, plain)]
+        times = [timed([work] * REPEATS) for work in (ours, plain)]
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
         with_paths = "yes" if paths else "no"
-        print(f"| {commits:,} | {with_paths} | {times[0]:.2f} s | {times[1]:.2f} s | {peak} MB |")
+        print(f"| {commits:,} | {with_paths} | {times[0]} | {times[1]} | {peak} MB |")
 
 
 def compare_builds(repo):
@@ -103,8 +113,7 @@ def compare_builds(repo):
 
     print("\n| one version | median |\n|---|---|")
     for name, work in (("built", ours), ("found in the cache", ours), ("by hand", by_hand)):
-        median = statistics.median(seconds(partial(work, commit)) for commit in commits)
-        print(f"| {name} | {median * 1000:.0f} ms |")
+        print(f"| {name} | {timed(partial(work, commit) for commit in commits)} |")
 
 
 def main():
