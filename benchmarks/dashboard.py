@@ -14,6 +14,7 @@ import httpx
 import psutil
 
 from bisector.store.tokens import Tokens
+from bisector_web.dashboard.jobs import PAGE_SIZE
 from tests.dashboard.stored import store_ended
 from tests.report import subjects
 from tests.support.services import Service, open_folder, running_postgres
@@ -46,11 +47,12 @@ def milliseconds(client, path, expected):
 
 
 def measure(client, server, job_id):
+    last = JOBS // PAGE_SIZE
     pages = (
         ("`/healthz`, as the floor", "/healthz", "ok"),
-        ("the list", "/", "10,000 jobs"),
-        ("its last page", "/?page=200", "page 200 of 200"),
-        ("a search with a filter", "/?q=gibberish+nightly-7&verdict=culprit", "nightly-7"),
+        ("the list", "/", f"{JOBS:,} jobs"),
+        ("its last page", f"/?page={last}", f"page {last} of {last}"),
+        ("a search with a filter", "/?q=gibberish+nightly-7&verdict=culprit", "nightly-7, "),
         ("the job of 500 trials", f"/jobs/{job_id}", "trial 500"),
         ("one of its trials", f"/jobs/{job_id}/actions/trial-499", "Question 31"),
     )
