@@ -26,6 +26,7 @@ def run(
         stored, _ = open_job(settings, store, job, fresh=fresh)
         local_run = LocalRun(settings, store, stored.id, slots=jobs)
         stored = local_run.run(show=lambda *_: None, say=lambda _: None)
-    if stored.error or stored.result is None:
+        result = store.jobs.result(stored.id)
+    if stored.error or result is None:
         raise (InputError if stored.bad_input else BisectorError)(stored.error)
-    return result_document(stored.id, stored.result)
+    return result_document(stored.id, result)
