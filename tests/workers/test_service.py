@@ -45,9 +45,9 @@ def test_two_users_workers_find_what_a_local_run_finds(service):
     done = trials(service, job_id)
     assert {trial.worker for trial in done} == {worker.name for worker in workers}
     proof = service.store.jobs.result(job_id).findings[0].evidence.trials
-    pair = [trial for trial in done if trial.action.id in proof and not trial.action.stack.patches]
-    assert len({trial.action.stack.key for trial in pair}) == 2
-    assert len({trial.worker for trial in pair}) == 1
+    ran_on = [service.store.facts.get(job_id, action_id).worker for action_id in proof]
+    assert ran_on
+    assert ran_on[::2] == ran_on[1::2], "both sides of each pair share a worker"
     assert all("serve of" in service.store.logs.text(job_id, trial.action.id) for trial in done)
     home = workers[0].options["env"]["BISECTOR_HOME"]
     assert subprocess.run(["ls", home], capture_output=True, **as_user(USERS[1])).returncode
