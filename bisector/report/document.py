@@ -4,7 +4,7 @@ from pydantic import JsonValue
 
 from bisector.records.finding import Finding
 from bisector.records.result import Result, Verdict
-from bisector.records.text import without_credentials
+from bisector.report.scrubbing import scrubbed
 
 SCHEMA = 1
 EXIT_CODES = {
@@ -38,7 +38,7 @@ def result_document(job_id: str, result: Result) -> dict[str, JsonValue]:
         "quotes": list(result.quotes),
         "next_steps": list(result.next_steps),
     }
-    return {key: _without_credentials(value) for key, value in document.items()}
+    return {key: scrubbed(value) for key, value in document.items()}
 
 
 def _finding(finding: Finding) -> dict[str, JsonValue]:
@@ -64,14 +64,3 @@ def _finding(finding: Finding) -> dict[str, JsonValue]:
     if evidence.packages:
         document["packages"] = {name: list(pair) for name, pair in evidence.packages.items()}
     return document
-
-
-def _without_credentials(value: JsonValue) -> JsonValue:
-    match value:
-        case str():
-            return without_credentials(value)
-        case list():
-            return [_without_credentials(item) for item in value]
-        case dict():
-            return {without_credentials(k): _without_credentials(v) for k, v in value.items()}
-    return value

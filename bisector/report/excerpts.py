@@ -60,10 +60,6 @@ def log_excerpt(log: str, most: int) -> str:
     return f"{head}\n[…{len(log) - most:,} characters left out…]\n{tail}"
 
 
-def last_lines(log: str, most: int) -> str:
-    return "\n".join(log.rstrip().splitlines()[-most:])
-
-
 def _windows(length: int, anchors: list[int]) -> list[Span]:
     if length <= WHOLE_UP_TO:
         return [(0, length)]

@@ -6,13 +6,17 @@ from bisector.report.subject import Subject
 from bisector.store.store import Store
 
 
+class NotEnded(InputError):
+    """A job has a report only once it has ended."""
+
+
 def load_subject(store: Store, job_id: str) -> Subject:
     result = store.jobs.result(job_id)
     if result is None:
         state = store.jobs.get(job_id).state
-        raise InputError(
-            f"Job {job_id} is {state}, and has a report only once it has ended. "
-            f"`bisector status {job_id}` shows how far it has come."
+        raise NotEnded(
+            f"Job {job_id} is {state} and has no report yet. Wait for it, or get what "
+            f"it has narrowed down so far with `bisector cancel {job_id}`."
         )
     facts, samples = load_outlines(store, job_id)
     return Subject(

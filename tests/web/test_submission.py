@@ -3,7 +3,8 @@ import pytest
 from bisector.records.errors import InputError
 from bisector.settings import Settings
 from bisector.store.store import Store
-from bisector_web.submission import Revisions, Submissions
+from bisector_web.revisions import Revisions
+from bisector_web.submission import Submissions
 from bisector_web.templates import Templates
 
 

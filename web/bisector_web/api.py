@@ -10,19 +10,13 @@ from bisector.job.limits import MAX_JOB_FILE_BYTES
 from bisector.records.errors import InputError
 from bisector.store.rows import JobState, LogPart
 from bisector_web.refusals import Refusal
-from bisector_web.status import JobBrief, JobStatus, ReportFormat
-from bisector_web.stored_jobs import StoredJobs
+from bisector_web.status import MEDIA_TYPES, JobBrief, JobStatus, ReportFormat
+from bisector_web.stored_jobs import LONGEST_SEARCH, StoredJobs
 
 # A page of this size is about 400 KB.
 MAX_PAGE = 1000
 # The most that the databases' integers hold.
 MAX_OFFSET = 2**63 - 1
-MEDIA_TYPES = {
-    ReportFormat.HTML: "text/html",
-    ReportFormat.MARKDOWN: "text/markdown",
-    ReportFormat.JSON: "application/json",
-    ReportFormat.TEXT: "text/plain",
-}
 REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 router = APIRouter(
@@ -76,7 +70,7 @@ def submit_job(
 def list_jobs(
     response: Response,
     jobs: Jobs,
-    search: Annotated[str, Query(max_length=200)] = "",
+    search: Annotated[str, Query(max_length=LONGEST_SEARCH)] = "",
     state: Annotated[list[JobState] | None, Query()] = None,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 200,
     offset: Offset = 0,

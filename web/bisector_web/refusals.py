@@ -10,9 +10,9 @@ from starlette.responses import JSONResponse, Response
 
 from bisector.records.errors import BisectorError, InputError
 from bisector.records.text import printable
+from bisector.report.stored import NotEnded
 from bisector.store.database import StoreUnavailable
 from bisector.store.jobs import UnknownJob
-from bisector_web.status import NotEnded
 
 log = logging.getLogger(__name__)
 

@@ -6,14 +6,9 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, JsonValue
 
-from bisector.records.errors import InputError
 from bisector.records.record import Record
 from bisector.records.result import Progress, Verdict
 from bisector.store.rows import Activity, JobState
-
-
-class NotEnded(InputError):
-    """A job has a report only once it has ended."""
 
 
 class ReportFormat(StrEnum):
@@ -21,6 +16,14 @@ class ReportFormat(StrEnum):
     MARKDOWN = "markdown"
     JSON = "json"
     TEXT = "text"
+
+
+MEDIA_TYPES = {
+    ReportFormat.HTML: "text/html",
+    ReportFormat.MARKDOWN: "text/markdown",
+    ReportFormat.JSON: "application/json",
+    ReportFormat.TEXT: "text/plain",
+}
 
 
 class JobBrief(Record):

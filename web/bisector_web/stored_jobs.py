@@ -3,22 +3,23 @@
 import io
 import json
 from collections.abc import Sequence
-from typing import Any
 
 from rich.console import Console
 
-from bisector.records.text import without_credentials
 from bisector.report.document import result_document
 from bisector.report.html import render_html
 from bisector.report.markdown import render_markdown
+from bisector.report.scrubbing import scrubbed
 from bisector.report.stored import load_subject
 from bisector.report.terminal import print_result
 from bisector.runner.ending import cancel_job
-from bisector.store.rows import JobState, LogPart, StoredJob
+from bisector.store.rows import JobState, LogPart
 from bisector.store.store import Store
-from bisector_web.status import JobBrief, JobStatus, NotEnded, ReportFormat
+from bisector_web.status import JobBrief, JobStatus, ReportFormat
 
 TEXT_REPORT_COLUMNS = 100
+# Each word is a condition, and SQLite takes no more than 1,000.
+LONGEST_SEARCH = 200
 
 
 class StoredJobs:
@@ -33,16 +34,16 @@ class StoredJobs:
     ) -> tuple[list[JobBrief], int]:
         """Also how many match, on all pages."""
         page = self._store.jobs.page(search=search, states=states, limit=limit, offset=offset)
-        return [JobBrief(**_shown(job)) for job in page.jobs], page.total
+        return [JobBrief(**scrubbed(job.model_dump())) for job in page.jobs], page.total
 
     def status(self, job_id: str) -> JobStatus:
         job = self._store.jobs.get(job_id)
         result = self._store.jobs.result(job_id) if job.state.ended else None
         activities = self._store.actions.activities(job_id)
         return JobStatus(
-            **_shown(job),
-            activities=_scrubbed([activity.model_dump() for activity in activities]),
-            result=_scrubbed(result and result_document(job_id, result)),
+            **scrubbed(job.model_dump()),
+            activities=scrubbed([activity.model_dump() for activity in activities]),
+            result=result_document(job_id, result) if result else None,
         )
 
     def cancel(self, job_id: str) -> JobStatus:
@@ -56,34 +57,12 @@ class StoredJobs:
         return self._store.logs.read(self._store.jobs.get(job_id).id, action_id, offset)
 
     def report(self, job_id: str, form: ReportFormat) -> str:
-        status = self.status(job_id)
-        if status.result is None:
-            raise NotEnded(
-                f"Job {job_id} is {status.state} and has no report yet. Wait for it, or get what "
-                f"it has narrowed down so far with `bisector cancel {job_id}`."
-            )
-        if form is ReportFormat.JSON:
-            return json.dumps(status.result, indent=2) + "\n"
         subject = load_subject(self._store, job_id)
+        if form is ReportFormat.JSON:
+            return json.dumps(result_document(job_id, subject.result), indent=2) + "\n"
         if form is ReportFormat.TEXT:
             text = io.StringIO()
             console = Console(file=text, width=TEXT_REPORT_COLUMNS, color_system=None)
             print_result(console, subject, None)
             return text.getvalue()
         return render_html(subject) if form is ReportFormat.HTML else render_markdown(subject)
-
-
-def _shown(job: StoredJob) -> Any:
-    return _scrubbed(job.model_dump())
-
-
-def _scrubbed(value: Any) -> Any:
-    """Without credentials, and without the half surrogates that UTF-8 cannot hold."""
-    match value:
-        case str():
-            return without_credentials(value).encode(errors="replace").decode()
-        case dict():
-            return {key: _scrubbed(item) for key, item in value.items()}
-        case list() | tuple():
-            return [_scrubbed(item) for item in value]
-    return value

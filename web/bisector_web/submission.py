@@ -19,8 +19,6 @@ from bisector.store.store import Store
 from bisector_web.revisions import Revisions, revised
 from bisector_web.templates import Templates
 
-__all__ = ["Revisions", "Submissions"]
-
 _FILE_NAME = re.compile(r"\w[\w .+-]{0,100}\.toml")
 
 

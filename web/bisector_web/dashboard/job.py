@@ -7,24 +7,20 @@ from urllib.parse import quote
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from bisector.records.action import Phase
-from bisector.report.excerpts import last_lines
 from bisector.report.ledger import ledger_of
 from bisector.report.question import question_of
 from bisector.report.stored import load_outlines, load_subject
 from bisector.report.view import report_of
+from bisector.sandbox.log import last_lines
 from bisector.store.rows import StoredJob
 from bisector.store.store import Store
 from bisector_web.dashboard.csrf import check_form_key
 from bisector_web.dashboard.pages import PageRoute, TheStore, load_again, page, see_other
-from bisector_web.status import ReportFormat
+from bisector_web.status import MEDIA_TYPES, ReportFormat
 from bisector_web.stored_jobs import StoredJobs
 
 TAIL_LINES = 12
-_DOWNLOADS = {
-    "html": (ReportFormat.HTML, "text/html"),
-    "md": (ReportFormat.MARKDOWN, "text/markdown"),
-    "json": (ReportFormat.JSON, "application/json"),
-}
+_DOWNLOADS = {"html": ReportFormat.HTML, "md": ReportFormat.MARKDOWN, "json": ReportFormat.JSON}
 
 router = APIRouter(prefix="/jobs/{job_id}", route_class=PageRoute)
 
@@ -72,10 +68,10 @@ def cancel_job(request: Request, job_id: str) -> Response:
 def download_report(store: TheStore, job_id: str, extension: str) -> Response:
     if extension not in _DOWNLOADS:
         raise HTTPException(HTTPStatus.NOT_FOUND, "A report comes as html, md or json.")
-    form, media_type = _DOWNLOADS[extension]
+    form = _DOWNLOADS[extension]
     text = StoredJobs(store).report(job_id, form)
-    disposition = f'attachment; filename="bisector-{job_id}.{extension}"'
-    return Response(text, media_type=media_type, headers={"Content-Disposition": disposition})
+    headers = {"Content-Disposition": f'attachment; filename="bisector-{job_id}.{extension}"'}
+    return Response(text, media_type=MEDIA_TYPES[form], headers=headers)
 
 
 def _progress(store: Store, stored: StoredJob) -> dict[str, object]:

@@ -10,10 +10,9 @@ from pydantic import BeforeValidator
 from bisector.records.result import Verdict
 from bisector.store.rows import JobState
 from bisector_web.dashboard.pages import PageRoute, TheStore, page, see_other
+from bisector_web.stored_jobs import LONGEST_SEARCH
 
 PAGE_SIZE = 50
-# Each word is a condition, and SQLite takes no more than 1,000.
-LONGEST_SEARCH = 200
 # A form sends "Any state" as an empty value.
 _ANY = BeforeValidator(lambda value: value or None)
 
