@@ -114,17 +114,16 @@ class Lab:
 
     def trials(self, series: str, stack: Stack | None = None) -> list[Tried]:
         """Those that say something about the replies."""
-        trials = self.ledger.trials_in(series) if stack is None else self.ledger.trials_of(stack)
         return [
             as_crash(trial) if trial.log_matches else trial
-            for trial in trials
-            if trial.action.series == series and self._is_usable(trial)
+            for trial in self.ledger.trials_in(series, stack)
+            if self._is_usable(trial)
         ]
 
     def next_action(self, series: str, stack: Stack, order: Callable[[], Order]) -> Action:
         if not self.ledger.built(stack):
             return self._build_action(stack)
-        earlier = sum(trial.action.series == series for trial in self.ledger.trials_of(stack))
+        earlier = len(self.ledger.trials_in(series, stack))
         id_ = action_id("trial", series, stack.key, earlier)
         phase = self.progress.phase
         return RunTrial(id=id_, phase=phase, series=series, stack=stack, **vars(order()))
@@ -157,6 +156,8 @@ class Lab:
         return known is not None and known.name == fault.name and stack != self.good_end
 
     def _is_usable(self, trial: Tried) -> bool:
+        if not trial.log_matches:
+            return trial.outcome.failure is None
         if fault := machine_fault(trial):
             return self._is_evidence(fault, trial.action.stack)
         return _failure(trial) is None

@@ -26,12 +26,14 @@ class Ledger:
         self.builds = [fact for fact in facts if isinstance(fact, Built)]
         self._builds_of: dict[str, list[Built]] = defaultdict(list)
         self._trials_of: dict[str, list[Tried]] = defaultdict(list)
-        self._trials_in: dict[str, list[Tried]] = defaultdict(list)
+        self._trials_in: dict[tuple[str, str | None], list[Tried]] = defaultdict(list)
         for build in self.builds:
             self._builds_of[build.action.stack.key].append(build)
         for trial in self.trials:
-            self._trials_of[trial.action.stack.key].append(trial)
-            self._trials_in[trial.action.series].append(trial)
+            series, stack = trial.action.series, trial.action.stack.key
+            self._trials_of[stack].append(trial)
+            self._trials_in[series, None].append(trial)
+            self._trials_in[series, stack].append(trial)
 
     def builds_of(self, stack: Stack) -> list[Built]:
         return self._builds_of.get(stack.key, [])
@@ -39,8 +41,8 @@ class Ledger:
     def trials_of(self, stack: Stack) -> list[Tried]:
         return self._trials_of.get(stack.key, [])
 
-    def trials_in(self, series: str) -> list[Tried]:
-        return self._trials_in.get(series, [])
+    def trials_in(self, series: str, stack: Stack | None = None) -> list[Tried]:
+        return self._trials_in.get((series, stack.key if stack else None), [])
 
     def built(self, stack: Stack) -> Built | None:
         return next((b for b in self.builds_of(stack) if b.outcome.status is BuildStatus.OK), None)
