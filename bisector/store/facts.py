@@ -21,7 +21,8 @@ class Facts:
     def get(self, job_id: str, action_id: str) -> Fact | None:
         query = select(facts.c.fact).where(facts.c.job_id == job_id, facts.c.action_id == action_id)
         with self._database.read() as connection:
-            return connection.scalar(query)
+            fact: Fact | None = connection.scalar(query)
+        return fact
 
     def outlines(self, job_id: str, *, skip: int = 0) -> list[tuple[Fact, int]]:
         """Each fact without prompts, samples, versions and packages, and its number of samples."""

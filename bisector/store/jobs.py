@@ -120,8 +120,10 @@ class Jobs:
         return files
 
     def result(self, job_id: str) -> Result | None:
+        query = select(results.c.result).where(results.c.job_id == job_id)
         with self._database.read() as connection:
-            return connection.scalar(select(results.c.result).where(results.c.job_id == job_id))
+            result: Result | None = connection.scalar(query)
+        return result
 
     def request_cancel(self, job_id: str) -> bool:
         """False if the job has ended. Whoever runs it ends it, with what it has narrowed down."""
