@@ -153,12 +153,14 @@ def _product(
         )
     elif is_package and not any(out.iterdir()):
         value = None
+    # An empty output leaves its users nothing to go by but the commit, seen to be read or not.
+    is_empty = not addition and not any(out.iterdir())
     return Product(
         name,
         cached.entry.digest,
         str(value) if value else None,
         version.id,
         addition=addition,
-        mentions=cached.entry.mentions,
+        mentions=frozenset([version_variable(name)]) if is_empty else cached.entry.mentions,
         checkout=checkout,
     )

@@ -186,3 +186,10 @@ def test_each_stack_has_a_scratch_folder_of_its_own_that_lasts(tmp_path, repo):
     Path(bench.build(lib=repo.commits[1]).env["BISECT_SCRATCH"], "jit").touch()
     assert served(bench.build(lib=repo.commits[1]), 'ls "$BISECT_SCRATCH"') == "jit"
     assert served(bench.build(lib=repo.commits[2]), 'ls "$BISECT_SCRATCH"') == ""
+
+
+def test_an_empty_output_is_known_by_its_commit(tmp_path, repo):
+    step = {"needs": ["lib"], "run": 'env | grep _VERSION > "$BISECT_OUT/seen"'}
+    bench = Bench(tmp_path, components={"lib": component(repo, "true")}, steps={"step": step})
+    for commit in repo.commits[1:]:
+        assert commit in served(bench.build(lib=commit), 'cat "$BISECT_STEP/seen"')
