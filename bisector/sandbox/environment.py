@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Collection
 
-# bisector's settings hold the service's secrets; a BISECT_ variable from outside would pass for a
-# need that the job forgot to declare.
-_NEVER = ("BISECTOR_", "BISECT_")
+from bisector.job.variables import RESERVED
+
+# bisector's settings hold the service's secrets, and a parameter from outside is in no cache key.
+_NEVER = ("BISECTOR_", "BISECT_PARAM_")
 _SECRET = re.compile(
     r"^(CELERY|SLACK|POSTGRES|REDIS|REDISCLI)_|^(PGPASSWORD|PGPASSFILE|DATABASE_URL)$"
     # Installers keep theirs, or no private index could be searched.
@@ -33,8 +34,9 @@ def withheld(pass_env: Collection[str]) -> list[str]:
     )
 
 
-def inherited(pass_env: Collection[str]) -> dict[str, str]:
-    env = UNATTENDED | passed(os.environ.keys() - withheld(pass_env))
+def inherited(pass_env: Collection[str], own: Collection[str]) -> dict[str, str]:
+    """Without the job's `own` variables: one would pass for a need that it forgot to declare."""
+    env = UNATTENDED | passed(os.environ.keys() - {*withheld(pass_env), *own, *RESERVED})
     if any(name.lower() in ("http_proxy", "all_proxy") for name in env):
         direct = env.get("no_proxy") or env.get("NO_PROXY")
         if direct != "*":

@@ -27,8 +27,10 @@ _KEEPER_START = 10.0
 class LocalSandbox:
     host = "127.0.0.1"
 
-    def __init__(self, pass_env: Collection[str] = ()) -> None:
+    def __init__(self, pass_env: Collection[str] = (), own: Collection[str] = ()) -> None:
         self.pass_env = pass_env
+        self.own = own
+        """The variables of the job's suspects and steps."""
         self.identity = "-".join([sys.platform, platform.machine(), *platform.libc_ver()])
         self.path = os.environ.get("PATH", os.defpath)
 
@@ -76,7 +78,7 @@ class LocalProcess(Process):
             [sys.executable, "-I", "-S", keeper.__file__, bash, *map(str, held)],
             cwd=command.cwd,
             env={
-                **environment.inherited(self._sandbox.pass_env),
+                **environment.inherited(self._sandbox.pass_env, self._sandbox.own),
                 **command.env,
                 tree.TAG: self._tag,
                 keeper.SCRIPT: command.script,

@@ -7,12 +7,14 @@ import psutil
 import pytest
 
 from bisector.records.errors import BisectorError, Cancelled
+from bisector.records.stack import Stack
 from bisector.sandbox import tree
 from bisector.sandbox.local import LocalSandbox
+from bisector.sandbox.opening import open_sandbox
 from bisector.sandbox.orphans import reap_orphans
 from bisector.settings import Settings
 from tests.sandbox.owner import another_bisector, run_in
-from tests.trial.trials import alive, cancel_when, eventually, pid_in
+from tests.trial.trials import alive, cancel_when, eventually, job_of, pid_in
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses setsid(1)")
 
@@ -51,7 +53,7 @@ def test_a_command_that_cannot_be_started_gives_a_message(tmp_path):
 
 
 def test_secrets_stay_out_unless_the_job_names_them(tmp_path, monkeypatch):
-    secret = ["BISECTOR_DATABASE_URL", "bisector_token", "BISECT_X", "PGPASSWORD", "GITHUB_TOKEN"]
+    secret = ["BISECTOR_DATABASE_URL", "bisector_token", "BISECT_OUT", "PGPASSWORD", "GITHUB_TOKEN"]
     wanted = ["HF_TOKEN", "TOKENIZERS_PARALLELISM", "CUDA_VISIBLE_DEVICES", "UV_INDEX_A_PASSWORD"]
     for name in secret + wanted:
         monkeypatch.setenv(name, "planted")
@@ -137,3 +139,11 @@ def test_a_newer_process_with_the_owners_id_is_not_the_owner():
     born = psutil.Process().create_time()
     assert not tree.has_died(os.getpid(), before=born + 5)
     assert tree.has_died(os.getpid(), before=born - 5)
+
+
+def test_of_the_users_bisect_variables_only_the_jobs_own_names_stay_out(tmp_path, monkeypatch):
+    for name in ("BISECT_LOG", "BISECT_FLAG", "BISECT_PORT", "BISECT_PARAM_SIZE"):
+        monkeypatch.setenv(name, "planted")
+    job = job_of(tmp_path, "true", settings={"flag": {"good": "a", "bad": "b"}})
+    sandbox = open_sandbox(job, Stack(versions={}), Settings())
+    assert run_in(sandbox, tmp_path, "env | grep =planted").tail == "BISECT_LOG=planted"
