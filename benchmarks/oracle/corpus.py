@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 
 from bisector.oracle.plan import plan_prompts
+from bisector.oracle.suite.facts import facts
+from bisector.oracle.suite.passages import long_input
 from bisector.records.sample import PromptKind, Replies
 
 FOLDER = Path(__file__).parents[1] / "out" / "oracle"
@@ -16,9 +18,6 @@ MAX_TOKENS = 32
 
 
 def prompts_for(variant, *, chat):
-    from bisector.oracle.suite.facts import facts
-    from bisector.oracle.suite.passages import long_input
-
     plan = plan_prompts((), chat=chat)
     suite = [prompt for look in (*plan.looks, plan.held_back) for prompt in look]
     short = POOL[PromptKind.SHORT] + FURTHER_SHORT * variant.large
@@ -40,6 +39,10 @@ def path_of(model, name):
 
 
 def load(model, name):
-    """By prompt id."""
-    replies = Replies.model_validate_json(path_of(model, name).read_text())
-    return {sample.prompt.id: sample for sample in replies.samples}
+    """By the prompt's text, which also becomes its id: the suite's ids move when it is changed."""
+    samples = Replies.model_validate_json(path_of(model, name).read_text()).samples
+    prompts = (sample.prompt.model_copy(update={"id": sample.prompt.text}) for sample in samples)
+    return {
+        prompt.id: sample.model_copy(update={"prompt": prompt})
+        for prompt, sample in zip(prompts, samples, strict=True)
+    }
