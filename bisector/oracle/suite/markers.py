@@ -4,10 +4,40 @@ from bisector.oracle.suite.question import Question
 
 _STARTS = ("Zor", "Quen", "Vash", "Plim", "Drov", "Kelb", "Yarn", "Thul", "Brax", "Snev", "Wex")
 _MIDDLES = ("a", "i", "o", "u", "e", "ari", "olo")
-_ENDS = ("vik", "dath", "murk", "plex", "zand", "tosk", "quill", "borp", "feld", "gorn", "jub")
-_ENDS += ("wisp", "krell")
-_NAMED = ("parrot", "boat", "village", "robot", "dragon", "pony", "island", "bakery", "comet")
-_NAMED += ("kitten", "castle", "rocket", "turtle", "mountain", "puppet", "tractor", "wizard")
+_ENDS = (
+    "vik",
+    "dath",
+    "murk",
+    "plex",
+    "zand",
+    "tosk",
+    "quill",
+    "borp",
+    "feld",
+    "gorn",
+    "jub",
+    "wisp",
+    "krell",
+)
+_NAMED = (
+    "parrot",
+    "boat",
+    "village",
+    "robot",
+    "dragon",
+    "pony",
+    "island",
+    "bakery",
+    "comet",
+    "kitten",
+    "castle",
+    "rocket",
+    "turtle",
+    "mountain",
+    "puppet",
+    "tractor",
+    "wizard",
+)
 
 
 def marked(number: int) -> Question:
