@@ -12,6 +12,7 @@ from bisector.job.job import Job
 from bisector.oracle.signatures import scan_log
 from bisector.records.action import Action, Build, Describe, LoadHistory, Resolve, RunTrial
 from bisector.records.fact import (
+    BuildOutcome,
     BuildStatus,
     Built,
     Described,
@@ -26,7 +27,7 @@ from bisector.runner.disk import refuse_full_disk
 from bisector.runner.logs import ActionLog
 from bisector.sandbox.log import Log
 from bisector.sandbox.opening import open_sandbox
-from bisector.sandbox.sandbox import Sandbox
+from bisector.sandbox.sandbox import NoSuchImage, Sandbox
 from bisector.settings import Settings
 from bisector.trial.run import run_trial
 
@@ -75,7 +76,7 @@ def _try(action: RunTrial, site: Site, log: ActionLog, cancel: threading.Event) 
         log.part(".build") as printed,
         _building(action.stack, site, printed, cancel) as (built, sandbox),
     ):
-        if built.outcome.status is BuildStatus.OK:
+        if sandbox and built.outcome.status is BuildStatus.OK:
             # A compiler's warnings about NaN say nothing of the server, and are not scanned.
             printed.close()
             with log.part() as printed:
@@ -99,8 +100,16 @@ def _try(action: RunTrial, site: Site, log: ActionLog, cancel: threading.Event) 
 @contextmanager
 def _building(
     stack: Stack, site: Site, log: Log, cancel: threading.Event
-) -> Iterator[tuple[BuiltStack, Sandbox]]:
-    sandbox = open_sandbox(site.job, stack, site.settings, log=log, cancel=cancel)
+) -> Iterator[tuple[BuiltStack, Sandbox | None]]:
+    """There is no sandbox for a version whose image was never published."""
+    try:
+        sandbox = open_sandbox(site.job, stack, site.settings, log=log, cancel=cancel)
+    except NoSuchImage as missing:
+        if not isinstance(site.job.sandbox["image"], dict):
+            raise
+        log.write(f"[bisector: {missing}]\n")
+        yield BuiltStack(BuildOutcome(status=BuildStatus.FAILED, failure=str(missing))), None
+        return
     with build_stack(
         site.job,
         stack,

@@ -2,9 +2,14 @@
 
 from typing import Protocol
 
+from bisector.records.errors import BisectorError
 from bisector.sandbox.command import Command
 from bisector.sandbox.log import Log
 from bisector.sandbox.process import Process
+
+
+class NoSuchImage(BisectorError):
+    """The registry answered, and does not have it."""
 
 
 class Sandbox(Protocol):

@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+import bisector
 from bisector.oracle.signatures import scan_log
 from bisector.protocols import served
 from bisector.records.errors import BisectorError, Cancelled
@@ -20,6 +21,7 @@ from bisector.sandbox.orphans import reap_orphans
 from bisector.settings import Settings
 from tests.sandbox import stand_in
 from tests.sandbox.owner import another_bisector, run_in, sandbox_of
+from tests.support.jobs import write_job
 from tests.trial import trials
 from tests.trial.trials import alive, cancel_when, eventually, job_of, pid_in, texts, trial
 
@@ -236,3 +238,14 @@ def test_only_a_port_that_is_on_loopback_alone_is_unreachable(addresses, unreach
 def test_the_sdk_is_not_loaded_for_local_jobs():
     check = "import sys, bisector.sandbox.opening, bisector.sandbox.orphans; print(*sys.modules)"
     assert "docker" not in subprocess.check_output([sys.executable, "-c", check], text=True).split()
+
+
+def test_a_version_whose_image_was_never_published_is_skipped(engine, tmp_path):
+    tables = {
+        "settings": {"image": {"versions": ["engine:1", "engine:1.5", "engine:2"]}},
+        "sandbox": {"image": {"setting": "image"}},
+        "serve": {"command": 'test "$BISECT_IMAGE" = engine:1', "protocol": "exit-code"},
+    }
+    result = bisector.run(write_job(tmp_path, tables))
+    assert result["verdict"] == "range"
+    assert result["findings"][0]["candidates"] == ["engine:1.5", "engine:2"]

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
@@ -13,13 +14,16 @@ from typing import Any
 from docker import APIClient
 from docker.errors import DockerException, NotFound
 
-from bisector.records.errors import Cancelled
+from bisector.records.errors import BisectorError, Cancelled
 from bisector.sandbox.containers.engine import explained
 from bisector.sandbox.log import Log
 from bisector.sandbox.process import TICK
+from bisector.sandbox.sandbox import NoSuchImage
 
 # What the engine gives a container whose image sets no PATH.
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# The registry's word for a tag that it lacks, and the engine's for one of another platform.
+_MISSING = re.compile("manifest unknown|no matching manifest")
 _built: dict[tuple[str, Path, bytes], str] = {}
 
 
@@ -31,11 +35,16 @@ class Image:
 
 def pulled(api: APIClient, name: str, log: Log | None, cancel: threading.Event) -> Image:
     """One that is here is not pulled again, so that a tag does not move during a job."""
-    with explained(f"get the image {name}"):
-        with suppress(NotFound):
+    try:
+        with explained(f"get the image {name}"):
+            with suppress(NotFound):
+                return _inspected(api, name)
+            _follow(lambda: api.pull(name, stream=True, decode=True), log, cancel)
             return _inspected(api, name)
-        _follow(lambda: api.pull(name, stream=True, decode=True), log, cancel)
-        return _inspected(api, name)
+    except BisectorError as error:
+        if isinstance(error.__cause__, NotFound) or _MISSING.search(str(error)):
+            raise NoSuchImage(str(error)) from error
+        raise
 
 
 def built(
