@@ -3,10 +3,12 @@
 import importlib
 import pkgutil
 import sys
+import traceback
 
 import typer
 
 from bisector.cli import commands
+from bisector.cli.streams import forgive_closed_streams
 from bisector.records.errors import BisectorError, InputError
 
 BAD_INPUT = 2
@@ -26,10 +28,15 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    forgive_closed_streams()
     try:
         app(prog_name="bisector")
-    except BisectorError as error:
+    except (BisectorError, OSError) as error:
         from bisector.records.text import printable
 
         print(printable(str(error)), file=sys.stderr)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
+    except Exception:
+        # Python's own code for this is 1.
+        traceback.print_exc()
+        sys.exit(FAILED)

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from bisector.cli.streams import nobody_reads_stdout
+
 
 def register(app: typer.Typer) -> None:
     app.command()(logs)
@@ -36,7 +38,7 @@ def logs(
                     heading = "" if action_id == last else f"\n==> {action_id} <==\n"
                     last = action_id
                     print(printable(heading + part.text.replace("\r\n", "\n")), end="", flush=True)
-            if not follow or status.state.ended or status.interrupted:
+            if not follow or status.state.ended or status.interrupted or nobody_reads_stdout():
                 break
             time.sleep(POLL_SECONDS)
     if action is not None and not offsets:

@@ -1,0 +1,45 @@
+"""Output whose reader may go away, as `head` does, without failing the work or its exit code."""
+
+import io
+import os
+import sys
+from typing import Any, TextIO
+
+
+class _Forgiving(io.FileIO):
+    """Drops what it is given once a write has met an error of the `forgiven` kind."""
+
+    def __init__(self, descriptor: int, forgiven: type[OSError]) -> None:
+        super().__init__(descriptor, "w", closefd=False)
+        self._forgiven = forgiven
+        self.unread = False
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return len(data) if self.unread else super().write(data)
+        except self._forgiven:
+            self.unread = True
+            return len(data)
+
+
+def forgive_closed_streams() -> None:
+    # A result that does not fit on the disk is still an error; lost progress never is.
+    sys.stdout = _forgiving(sys.stdout, BrokenPipeError)
+    sys.stderr = _forgiving(sys.stderr, OSError)
+
+
+def nobody_reads_stdout() -> bool:
+    raw = getattr(getattr(sys.stdout, "buffer", None), "raw", None)
+    return isinstance(raw, _Forgiving) and raw.unread
+
+
+def _forgiving(stream: TextIO | None, forgiven: type[OSError]) -> TextIO:
+    if stream is None:
+        # Closed from the start. `print(file=None)` would write to stdout instead.
+        return open(os.devnull, "w", errors="replace")  # noqa: PTH123
+    if stream not in (sys.__stdout__, sys.__stderr__):
+        return stream  # Whoever called `main` is collecting the output.
+    raw = _Forgiving(stream.fileno(), forgiven)
+    return io.TextIOWrapper(
+        io.BufferedWriter(raw), stream.encoding, "backslashreplace", line_buffering=True
+    )
