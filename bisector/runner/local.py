@@ -18,7 +18,7 @@ from bisector.runner.advancing import advance
 from bisector.runner.disk import reserve
 from bisector.runner.ending import cancel_job, end_failed
 from bisector.runner.executor import Executor
-from bisector.runner.fingerprint import fingerprint
+from bisector.runner.fingerprint import StartingFiles, file_stamps, fingerprint
 from bisector.runner.loaded import LoadedJob
 from bisector.runner.perform import Site
 from bisector.runner.workspace import release_job
@@ -38,15 +38,18 @@ SEEN_SECONDS = 2.0
 def open_job(settings: Settings, store: Store, job: Job, *, fresh: bool) -> tuple[StoredJob, bool]:
     """The stored job to run, and whether it is an earlier one that is resumed."""
     source = (job.folder / job.file_name).read_text(encoding="utf-8-sig", errors="replace")
-    mark = fingerprint(settings, job, source)
+    mark, stamps = fingerprint(settings, job, source), file_stamps(job)
     with FileLock(settings.home / "opening.lock"):
-        if earlier := store.jobs.resumable(mark):
+        earlier = store.jobs.resumable(mark)
+        if earlier and StartingFiles(settings, earlier.id).match(job, stamps):
             if not fresh:
                 return earlier, True
             with suppress(Timeout), _lock(settings, earlier.id):
                 cancel_job(store, earlier.id)
                 release_job(settings, earlier.id)
-        return store.jobs.create(job, source=source, asked_by=_user(), fingerprint=mark), False
+        stored = store.jobs.create(job, source=source, asked_by=_user(), fingerprint=mark)
+        StartingFiles(settings, stored.id).save(stamps)
+        return stored, False
 
 
 class LocalRun:
@@ -145,6 +148,7 @@ class LocalRun:
                 break
             if time.monotonic() > self._seen + SEEN_SECONDS:
                 self._store.jobs.mark_seen(stored.id)
+                StartingFiles(self._settings, stored.id).note_running()
                 self._seen = time.monotonic()
             if done := wait(running, TICK_SECONDS, FIRST_COMPLETED).done:
                 return done

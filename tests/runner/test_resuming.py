@@ -1,6 +1,8 @@
 """Which run counts as the same as an earlier one."""
 
+import os
 import shutil
+import time
 
 import pytest
 
@@ -60,3 +62,20 @@ def test_of_ended_jobs_only_one_that_its_machine_failed_is_resumed(store, file):
     second = opened(store, file)
     cancel_job(store, second)
     assert len({job_id, second, opened(store, file)}) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds_later", "resumed"),
+    [("server.pid", 0, True), ("server.pid", 60, False), ("patches/2.patch", 0, False)],
+    ids=["written by the server", "added afterwards", "added to a named folder"],
+)
+def test_a_file_that_a_command_made_does_not_stop_a_resume(
+    store, file, name, seconds_later, resumed
+):
+    (file.parent / "patches").mkdir()
+    (file.parent / "patches/1.patch").touch()
+    file.write_text(file.read_text().replace("&& exec ", "&& exec wrap server.pid ./patches "))
+    first = opened(store, file)
+    (file.parent / name).write_text("1")
+    os.utime(file.parent / name, (time.time() + seconds_later,) * 2)
+    assert (opened(store, file) == first) == resumed
