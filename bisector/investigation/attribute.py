@@ -9,12 +9,13 @@ from bisector.investigation.judging import is_like_new, judged
 from bisector.investigation.lab import Lab
 from bisector.investigation.line import Line, Slot
 from bisector.investigation.question import Question
-from bisector.investigation.signals import Stop, together
+from bisector.investigation.signals import Untraceable, together
 from bisector.records.action import Phase
 from bisector.records.fact import History
 from bisector.records.finding import Swap
-from bisector.records.result import Progress, Verdict
+from bisector.records.result import Progress
 from bisector.records.stack import Stack
+from bisector.records.symptom import Symptom
 from bisector.search.attribution import Group, carriers
 
 
@@ -40,6 +41,11 @@ def attribute(lab: Lab, gauge: Gauge, question: Question, *, heed_moves_with: bo
             tally=gauge.tally(judgement.trials),
             trials=tuple(trial.action.id for trial in judgement.trials),
         )
+        # Versions that do not fit together crash too, and then both ways round.
+        others = set(range(len(names))) - changed
+        suspicious = gauge.symptom is Symptom.CRASH and judgement.shown
+        if suspicious and judged(lab, gauge, mix(others)).shown:
+            return None
         return is_like_new(lab, gauge, stack)
 
     changed, blamed = carriers(_groups(lab, names, heed_moves_with), swap)
@@ -74,19 +80,21 @@ def _history(
     history = history_of(lab, slot, old.id, new.id)
     if history.failure or len(history.ids) < 2:
         summary = f"{slot.name} has no history that leads from {old.short} to {new.short}."
-        raise Stop(Verdict.INCONCLUSIVE, summary, filter(None, [history.failure]))
+        raise Untraceable(summary, filter(None, [history.failure]))
     if history.ids[0] == old.id:
         return history
     # The older end is on a side branch, so the search starts where that branch left.
     at_fork = is_like_new(lab, gauge, slot.put(base, history.ids[0])) if alone else None
     if at_fork:
-        fork = history.ids[0]
-        raise Stop(
-            Verdict.INCONCLUSIVE,
-            f"{slot.name} already behaves like {new.short} at the merge base {fork[:10]}: what"
-            f" differs is a change on the branch that leads to {old.short}.",
-            (),
-            f"To find that change, run the job between `{fork}` and `{old.id}`"
-            + ("." if question.find_fix else ", as `bad` and `good`, with `--find-fix`."),
-        )
+        raise differs_on_side_branch(slot, history.ids[0], old.id, question.find_fix)
     return history if at_fork is False else extended(history, (old.id,), ())
+
+
+def differs_on_side_branch(slot: Slot, fork: str, old: str, find_fix: bool) -> Untraceable:
+    how = "" if find_fix else ", as `bad` and `good`, with `--find-fix`"
+    return Untraceable(
+        f"{slot.name} already behaves like the newer end at the merge base {slot.short(fork)}:"
+        f" what differs is a change on the branch that leads to {slot.short(old)}.",
+        (),
+        f"To find that change, run the job between `{fork}` and `{old}`{how}.",
+    )

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 from bisector.investigation.confirm import Confirmation
 from bisector.investigation.gauge import Gauge
-from bisector.investigation.judging import judged
+from bisector.investigation.judging import Judgement, judged
 from bisector.investigation.lab import Lab
 from bisector.investigation.question import Question
 from bisector.investigation.traced import Traced
 from bisector.records.action import Phase
 from bisector.records.finding import Proof
 from bisector.records.stack import Kind, Patch
+from bisector.records.symptom import Symptom
 
 
 def cure(
@@ -26,7 +27,9 @@ def cure(
         patch = _revert(lab, one)
         without = question.bad.patched(patch) if patch else None
         rates = one.verification.survey.posterior.rates
-        shown = judged(lab, gauge, without, rates).shown if without else None
+        judgement = judged(lab, gauge, without, rates) if without else Judgement(None, ())
+        # A later commit may need what the revert took away.
+        shown = None if judgement.shown and lab.mismatch(judgement.trials) else judgement.shown
         if shown is False:
             one = one.amended(verified_by=(*one.finding.verified_by, Proof.REVERT))
         if without and shown is not None:
@@ -36,6 +39,16 @@ def cure(
     return proved, questions[:1] or _around(
         question, found, len(confirmation.good) if others else 1
     )
+
+
+def is_at_bad_end(lab: Lab, gauge: Gauge, question: Question) -> bool:
+    """Whether a symptom that was found later is, or may lie hidden, at the job's own bad end.
+
+    A past version can have a fault that is fixed since, and a revert can cause a crash.
+    """
+    if lab.bad_end is None or not (question.is_past or gauge.symptom is Symptom.CRASH):
+        return True
+    return judged(lab, gauge, lab.bad_end).shown is not False
 
 
 def _revert(lab: Lab, one: Traced) -> Patch | None:
@@ -55,7 +68,7 @@ def _around(question: Question, found: list[Traced], looks: int) -> list[Questio
         after = one.slot.put(after, one.finding.candidates[-1])
     ignoring = question.ignoring | {one.finding.symptom for one in found}
     questions = [
-        replace(question, bad=before, looks=looks),
+        replace(question, bad=before, looks=looks, is_past=True),
         replace(question, good=after, looks=looks, ignoring=ignoring),
     ]
     return [each for each in questions if each.is_searchable]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from bisector.investigation.attribute import differs_on_side_branch
 from bisector.investigation.courses import extended, history_of, line_of
 from bisector.investigation.judging import is_like_new
 from bisector.investigation.line import Line, Slot
@@ -23,6 +24,9 @@ def inner_lines(span: Span) -> Iterator[Line]:
         yield from _into_release(span, slot, *versions)
     elif slot.kind is Kind.COMMIT:
         commit = survey.lab.commit(slot.suspect, versions[1], slot.repo)
+        if versions[0] not in commit.parents:
+            # Only the step from a side branch to its merge base is no commit's own.
+            raise differs_on_side_branch(slot, commit.id, versions[0], survey.line.newest_first)
         yield from _into_branches(span, slot, commit)
         for pin in commit.pins:
             yield from _into_pin(span, slot, commit, pin)

@@ -25,6 +25,8 @@ class Judgement:
 
 def judged(lab: Lab, gauge: Gauge, stack: Stack, rates: Rates | None = None) -> Judgement:
     """By the ends' rates, unless a search has learned better ones."""
+    if lab.is_skipped(stack):
+        return Judgement(None, ())
     rates = rates or gauge.rates
     series = f"judge/{gauge.name}"
     trials: tuple[Tried, ...] = ()

@@ -128,6 +128,22 @@ class Lab:
         phase = self.progress.phase
         return RunTrial(id=id_, phase=phase, series=series, stack=stack, **vars(order()))
 
+    def mismatch(self, trials: Sequence[Tried]) -> str | None:
+        """A log line that says versions do not fit together, of a kind that neither end prints."""
+        ends = [end for end in (self.good_end, self.bad_end) if end]
+        usual = {m.name for end in ends for t in self.ledger.trials_of(end) for m in t.log_matches}
+        matches = (m for trial in trials for m in trial.log_matches if m.name not in usual)
+        return next((match.line for match in matches if match.cause is LogCause.MISMATCH), None)
+
+    def is_skipped(self, stack: Stack) -> bool:
+        """Whether the user said never to try one of its versions. The ends are tried regardless."""
+        ends = [end.versions for end in (self.good_end, self.bad_end) if end]
+        return any(
+            version.id in self.resolved(name).skip and all(e.get(name) != version for e in ends)
+            for name, version in stack.versions.items()
+            if name in self.job.components
+        )
+
     def obstacle(self, stack: Stack) -> str | None:
         """Why a stack is not tried again."""
         if reason := self._build_failure(stack):
@@ -137,7 +153,7 @@ class Lab:
         if fault and not self._is_evidence(fault, stack):
             self._check_machine(stack, trials[-1], fault)
             return fault.line
-        failures = [_failure(trial) for trial in trials if not machine_fault(trial)]
+        failures = [self._failure(trial) for trial in trials if not machine_fault(trial)]
         tries = TRIES if all(failures) else TRIES_IF_IT_HAS_STARTED
         return failures[-1] if len(failures) >= tries and all(failures[-tries:]) else None
 
@@ -160,7 +176,15 @@ class Lab:
             return trial.outcome.failure is None
         if fault := machine_fault(trial):
             return self._is_evidence(fault, trial.action.stack)
-        return _failure(trial) is None
+        return self._failure(trial) is None
+
+    def _failure(self, trial: Tried) -> str | None:
+        """Versions that do not fit together may find that out only at the first request."""
+        replies = trial.outcome.replies
+        answered = any(sample.error is None for sample in replies.samples)
+        if answered or not (replies.crash or replies.samples):
+            return trial.outcome.failure
+        return self.mismatch([trial]) or trial.outcome.failure
 
     def _check_machine(self, stack: Stack, trial: Tried, fault: LogMatch) -> None:
         """A fault that persists is the machine's if the good end has it too."""
@@ -169,7 +193,11 @@ class Lab:
             raise environment(summary, [fault.line])
         if self.good_end:
             again = Order(trial.action.prompts, trial.action.score_runs, worker=trial.worker)
-            self.trial(f"machine/{stack.key}", self.good_end, lambda: again)
+            try:
+                self.trial(f"machine/{stack.key}", self.good_end, lambda: again)
+            except Broken as broken:
+                summary = "The machine is at fault: the good end no longer starts."
+                raise environment(summary, [fault.line, broken.reason]) from None
 
     def _build_failure(self, stack: Stack) -> str | None:
         builds = self.ledger.builds_of(stack)
@@ -192,12 +220,3 @@ class Lab:
         if action.id not in self.ledger.by_id:
             raise Waiting([action])
         return self.ledger.by_id[action.id]
-
-
-def _failure(trial: Tried) -> str | None:
-    """Versions that do not fit together may find that out only at the first request."""
-    mismatch = next((m for m in trial.log_matches if m.cause is LogCause.MISMATCH), None)
-    replies = trial.outcome.replies
-    if trial.outcome.failure is None and mismatch and (replies.crash or replies.samples):
-        return mismatch.line if all(sample.error for sample in replies.samples) else None
-    return trial.outcome.failure

@@ -14,10 +14,10 @@ def misled_by_leftovers(lab: Lab, span: Span, verification: Verification) -> boo
     for position, trials, expected in sides:
         stack = line.stack(position)
         incremental, clean = lab.ledger.built(stack), lab.ledger.built(stack.cleaned())
-        if incremental is None:
-            continue
-        if clean is None or lab.obstacle(stack.cleaned()):
+        if incremental and lab.obstacle(stack.cleaned()):
             return True
+        if not (incremental and clean and trials):
+            continue
         differs = clean.outcome.fingerprint != incremental.outcome.fingerprint
         if differs and (gauge.rates.chance_of_bad(gauge.observations(trials)) > 0.5) != expected:
             return True

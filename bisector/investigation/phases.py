@@ -1,10 +1,10 @@
 """The five phases in order: confirm, attribute, narrow, verify, report."""
 
-from contextlib import suppress
+from dataclasses import replace
 
 from bisector.investigation.attribute import attribute
 from bisector.investigation.confirm import Confirmation, confirm
-from bisector.investigation.cure import cure
+from bisector.investigation.cure import cure, is_at_bad_end
 from bisector.investigation.descend import inner_lines
 from bisector.investigation.gauge import Gauge
 from bisector.investigation.lab import Lab
@@ -12,7 +12,7 @@ from bisector.investigation.leftovers import misled_by_leftovers
 from bisector.investigation.line import Line
 from bisector.investigation.narrow import Span, narrow
 from bisector.investigation.question import Question, job_ends
-from bisector.investigation.signals import Broken
+from bisector.investigation.signals import Broken, Untraceable
 from bisector.investigation.stepping_back import with_good_end
 from bisector.investigation.traced import Traced, traced, with_share
 from bisector.investigation.verdicts import (
@@ -25,6 +25,7 @@ from bisector.investigation.verdicts import (
 )
 from bisector.investigation.verify import verify
 from bisector.records.result import Result
+from bisector.records.symptom import Symptom
 
 MOST_FINDINGS = 8
 MOST_VERIFICATIONS = 5
@@ -42,36 +43,52 @@ def investigate(lab: Lab) -> Result:
     lab.end_rates = end_rates(ends)
     if ends.gauge is None:
         raise no_regression(lab, ends)
-    questions = _explain(lab, question, ends.gauge, ends, ends)
-    if questions is None:
-        raise not_verified(lab, ends.gauge)
+    untraced = _explain_all(lab, question, ends)
+    if not lab.findings:
+        raise next(iter(untraced.values()))
+    return report(lab, list(untraced))
 
-    # One culprit can hide another, so the bad end is looked at again without it.
-    untraced = []
+
+def _explain_all(lab: Lab, first: Question, ends: Confirmation) -> dict[Symptom, Untraceable]:
+    """One culprit can hide another, so the bad end is looked at again without each."""
+    untraced: dict[Symptom, Untraceable] = {}
+    questions = [first]
     while questions and len(lab.findings) < MOST_FINDINGS:
         question = questions.pop(0)
-        with suppress(Broken):
-            rest = confirm(lab, question, thorough=False)
-            more = _explain(lab, question, rest.gauge, rest, ends) if rest.gauge else []
-            untraced += [rest.gauge.symptom] if rest.gauge and more is None else []
-            questions += more or []
-    return report(lab, untraced)
+        try:
+            seen = ends if question is first else confirm(lab, question, thorough=False)
+        except Broken:
+            continue
+        if seen.gauge is None:
+            continue
+        try:
+            if question is first or is_at_bad_end(lab, seen.gauge, question):
+                questions += _explain(lab, question, seen.gauge, seen, ends)
+                continue
+        except Untraceable as reason:
+            untraced[seen.gauge.symptom] = reason
+        if len(seen.comparison.separations) > 1:
+            ignoring = question.ignoring | {seen.gauge.symptom}
+            questions.append(replace(question, ignoring=ignoring, looks=len(seen.good)))
+    return untraced
 
 
 def _explain(
     lab: Lab, question: Question, gauge: Gauge, confirmation: Confirmation, ends: Confirmation
-) -> list[Question] | None:
-    """Add one symptom's findings, and return what is left to ask. None if it cannot be traced."""
+) -> list[Question]:
+    """Add one symptom's findings, and return what is left to ask."""
     lab.swaps, lab.narrowed = {}, list
     found = _trace(lab, gauge, question)
     if not found and gauge.unfocused and not gauge.plain:
         # A harmless change can flip the very prompts that were picked.
         gauge = gauge.unfocused
         found = _trace(lab, gauge, question)
+    if not found:
+        raise not_verified(lab, gauge)
     known = {(finding.suspect, finding.candidates) for finding in lab.findings}
     new = [one for one in found if (one.finding.suspect, one.finding.candidates) not in known]
     if not new:
-        return [] if found else None
+        return []
     check_for_environment(new)
     lab.narrowed = lambda: [one.finding for one in new]
     new, questions = cure(lab, gauge, question, confirmation, new)

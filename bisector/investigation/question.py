@@ -17,6 +17,8 @@ class Question:
     ignoring: frozenset[Symptom] = frozenset()
     looks: int = 1
     """How far to widen before the two may be called alike."""
+    is_past: bool = False
+    """Whether `bad` is older than the job's bad end, and may have faults fixed since."""
 
     @property
     def key(self) -> str:

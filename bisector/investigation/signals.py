@@ -36,6 +36,13 @@ class Stop(Exception):
         self.quotes, self.next_steps = tuple(quotes), next_steps
 
 
+class Untraceable(Stop):
+    """One symptom leads to no change. Another still may."""
+
+    def __init__(self, summary: str, quotes: Iterable[str] = (), *next_steps: str) -> None:
+        super().__init__(Verdict.INCONCLUSIVE, summary, quotes, *next_steps)
+
+
 def together(*steps: Callable[[], T]) -> list[T]:
     """Run steps that do not depend on each other, so that their actions can overlap."""
     results: list[T] = []

@@ -1,13 +1,13 @@
 """Finding a good end for the components that say `good = "auto"`."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from bisector.investigation.confirm import confirm
 from bisector.investigation.lab import Lab
 from bisector.investigation.question import Question
-from bisector.investigation.signals import Broken, together
+from bisector.investigation.signals import Broken, Stop, together
+from bisector.records.result import Verdict
 from bisector.records.stack import Version
 
 
@@ -19,17 +19,39 @@ def with_good_end(lab: Lab, question: Question) -> Question:
     lab.build(question.bad)
     bad = question.bad.versions
     histories = together(*(partial(lab.history, n, bad[n].kind, None, bad[n].id) for n in names))
-    oldest, step = question, 1
-    while step < 2 * max(len(history.ids) - 1 for history in histories):
+    furthest = max(len(history.ids) - 1 for history in histories)
+
+    def back(step: int) -> Question:
         versions = {
             name: Version(kind=bad[name].kind, id=history.ids[-min(step + 1, len(history.ids))])
             for name, history in zip(names, histories, strict=True)
         }
-        candidate = replace(question, good=question.good.moved(versions))
-        skipped = any(v.id in lab.resolved(name).skip for name, v in versions.items())
-        with suppress(Broken):
-            if not skipped and confirm(lab, candidate, thorough=False).gauge:
-                return candidate
-            oldest = oldest if skipped else candidate
-        step *= 2
-    return oldest
+        return replace(question, good=question.good.moved(versions))
+
+    alike, broken, step = 0, furthest + 1, min(1, furthest)
+    while alike < step < broken:
+        is_better = _is_better(lab, back(step))
+        if is_better:
+            return back(step)
+        if is_better is not None:
+            alike = step
+        elif step == furthest or broken <= furthest:
+            broken = step
+        # A history often opens with commits that do not build, so from there it is halved.
+        step = min(2 * step, furthest) if broken > furthest else (alike + broken) // 2
+    if not alike:
+        summary = f"No version before the bad end ({question.bad}) runs, so there is no good end."
+        raise Stop(Verdict.INCONCLUSIVE, summary, (), "Name a `good` revision that runs.")
+    return back(alike)
+
+
+def _is_better(lab: Lab, question: Question) -> bool | None:
+    """None if the older stack cannot be tried."""
+    if lab.is_skipped(question.good):
+        return None
+    try:
+        return confirm(lab, question, thorough=False).gauge is not None
+    except Broken as broken:
+        if broken.stack == question.bad:
+            raise
+        return None

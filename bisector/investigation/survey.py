@@ -10,6 +10,7 @@ from bisector.investigation.lab import TRIES, Lab
 from bisector.investigation.line import Course, Line
 from bisector.records.action import Action, Build, RunTrial
 from bisector.records.fact import BuildStatus, Built, Tried
+from bisector.records.stack import Stack
 from bisector.search.posterior import Posterior
 from bisector.search.rates import Observation
 from bisector.search.terrain import Terrain
@@ -71,7 +72,7 @@ class Survey:
                 continue
             if len(self.trials.get(position, ())) >= TRIES:
                 found[position] = UNRELATED
-            elif reason := self.lab.obstacle(self.line.stack(position)):
+            elif reason := self._obstacle(self.line.stack(position)):
                 found[position] = reason
         return found
 
@@ -95,6 +96,10 @@ class Survey:
             spent=frozenset(p for p in self.trials if self._is_spent(p)) | self.obstacles.keys(),
             busy=frozenset(busy),
         )
+
+    def _obstacle(self, stack: Stack) -> str | None:
+        """A true parent that `paths` passed over has only been built clean."""
+        return self.lab.obstacle(stack if self.lab.ledger.builds_of(stack) else stack.cleaned())
 
     def _is_spent(self, position: int) -> bool:
         return (

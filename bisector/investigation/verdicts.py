@@ -8,7 +8,7 @@ from bisector.investigation.lab import Lab
 from bisector.investigation.ledger import replies_of
 from bisector.investigation.machine import environment, machine_fault
 from bisector.investigation.memo import remembered
-from bisector.investigation.signals import Broken, Stop
+from bisector.investigation.signals import Broken, Stop, Untraceable
 from bisector.investigation.traced import Traced
 from bisector.oracle.calibration import Comparison
 from bisector.oracle.examples import examples
@@ -131,13 +131,12 @@ def end_does_not_run(lab: Lab, broken: Broken) -> Stop:
 
 
 def not_verified(lab: Lab, gauge: Gauge) -> Stop:
-    if fault := lab.bad_end_fault:
+    if (fault := lab.bad_end_fault) and not lab.findings:
         summary = (
             f"The bad end keeps reporting a machine fault ({fault.name}) that follows no change."
         )
         return environment(summary, [fault.line])
-    return Stop(
-        Verdict.INCONCLUSIVE,
+    return Untraceable(
         f"The ends differ in {gauge.symptom}, but verification failed: no single change explains it"
         " on clean builds and fresh starts.",
         _spoiling_lines(lab),
@@ -180,6 +179,9 @@ def _clause(finding: Finding, find_fix: bool) -> str:
         change += f' ("{title[:LONGEST_TITLE]}")'
     if finding.only_with:
         change += f", only with the new {' and '.join(finding.only_with)}"
+    patches = finding.evidence.bad_stack.patches if finding.evidence.bad_stack else ()
+    if reverted := [patch.commit[:10] for patch in patches if patch.revert]:
+        change += f", with {' and '.join(reverted)} reverted"
     if (share := finding.evidence.share) is not None:
         return f"{share:.0%} of the loss in score {verb} at {change}"
     return f"{finding.symptom} {verb} at {change}"

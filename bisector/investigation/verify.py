@@ -67,7 +67,10 @@ def _round(
     lab: Lab, span: Span, series: str, state: Verification, pair: tuple[Stack, Stack], number: int
 ) -> Verification:
     gauge, witness = span.survey.gauge, state.witness
-    bad = lab.trial(series, pair[1], partial(_order, lab, gauge, number), number)
+    worker = state.bad[-1].worker if state.bad else None
+    bad = lab.trial(
+        series, pair[1], lambda: replace(_order(lab, gauge, number), worker=worker), number
+    )
     same = Order(bad.action.prompts, bad.action.score_runs, worker=bad.worker)
     good = lab.trial(series, pair[0], lambda: same, number)
     if good.worker != bad.worker:

@@ -66,6 +66,12 @@ BUILT_IN = (
         "disk full", LogCause.MACHINE, r"No space left on device|Disk quota exceeded|ENOSPC"
     ),
     _signature(
+        "a failed import",
+        LogCause.MISMATCH,
+        r"ImportError: cannot import name",
+        r"ModuleNotFoundError: No module named",
+    ),
+    _signature(
         "incompatible versions",
         LogCause.MISMATCH,
         r"bytecode version mismatch",

@@ -55,9 +55,10 @@ class Posterior:
         self._masses = self._joint.sum(axis=1)
 
         alike = log_total(LOG_PRIOR + likelihoods.sum(axis=0)) + np.log(PRIOR_OF_ALIKE / 2)
-        any_order = log_total(
-            LOG_PRIOR + good[0] + bad[-1] + np.logaddexp(good[1:-1], bad[1:-1]).sum(axis=0)
-        )
+        either = np.concatenate([good[:1], np.logaddexp(good[1:-1], bad[1:-1]), bad[-1:]])
+        self._any_order = LOG_PRIOR + either.sum(axis=0)
+        self._sides = good - either, bad - either
+        any_order = log_total(self._any_order)
         # Orders that one change explains are left to that hypothesis.
         out_of_order = max(-np.expm1(log_total(split) - any_order), np.finfo(float).tiny)
         tangled = any_order + np.log(PRIOR_OF_TANGLED * out_of_order) - np.log(2) * (len(good) - 2)
@@ -79,8 +80,14 @@ class Posterior:
         return float(self._shares(position) @ self._masses)
 
     def confidence(self, good: int, bad: int) -> float:
-        """The probability that a single culprit lies after `good` and not after `bad`."""
-        return (self.bad(bad) - self.bad(good)) * (1 - self.alike - self.tangled)
+        """The probability that the fault comes in after `good` and not after `bad`."""
+        single = (self.bad(bad) - self.bad(good)) * (1 - self.alike - self.tangled)
+        if good not in self._edges or bad not in self._edges:
+            return single
+        # It may do so here whatever it does elsewhere.
+        step = self._sides[0][self._edges.index(good)] + self._sides[1][self._edges.index(bad)]
+        share = np.exp(log_total(self._any_order + step) - log_total(self._any_order))
+        return single + self.tangled * float(share)
 
     def quantile(self, share: float) -> int:
         """The first candidate at which the probability adds up to `share`."""

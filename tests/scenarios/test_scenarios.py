@@ -267,6 +267,13 @@ class TestSeveralSuspects:
             [runtime.commits[2]],
         ]
 
+    def test_a_crash_is_not_mistaken_for_the_crashes_of_mixing(self, world):
+        world.component("compiler", 8, {2: {"abi": "1"}}, {"abi": "0"})
+        runtime = world.component("runtime", 8, {2: {"abi": "1"}, 6: fault("crash")}, {"abi": "0"})
+        world.protocol = "openai-completions"
+        world.before = 'cmp "$BISECT_COMPILER/abi" "$BISECT_RUNTIME/abi" || export FAULTS=crash;'
+        world.run().names(runtime.commits[6])
+
     def test_two_declared_to_move_together(self, world):
         world.component("compiler", 8)
         runtime = world.component("runtime", 8, {5: GIBBERISH}, moves_with="compiler")
@@ -307,6 +314,29 @@ class TestSeveralFaults:
         repo = world.component("runtime", 16, changes)
         world.run().names(repo.commits[3], repo.commits[12], verified_by=["fresh-prompts"])
 
+    def test_a_crash_that_only_the_revert_causes(self, world):
+        repo = world.component("runtime", 8, {2: {"lib": "", **GIBBERISH}, 5: {"user": ""}})
+        world.protocol = "openai-completions"
+        world.before = '(cd "$BISECT_RUNTIME"; test -e user -a ! -e lib) && export FAULTS=crash;'
+        world.run().names(repo.commits[2])
+
+    def test_a_script_that_fails_for_want_of_what_was_reverted(self, world):
+        repo = world.component(
+            "runtime", 8, {2: {"lib": "", **fault("exit-code")}, 5: {"user": ""}}
+        )
+        world.protocol = "exit-code"
+        world.before = (
+            '(cd "$BISECT_RUNTIME"; test -e user -a ! -e lib) &&'
+            " echo \"ImportError: cannot import name 'f' from 'lib'\" && exit 1;"
+        )
+        world.run().names(repo.commits[2])
+
+    def test_a_fault_that_passed_before_the_bad_end(self, world):
+        values = ["a", "repetition b", "encoding c", "encoding d"]
+        world.tables["settings"] = {"image": {"versions": values}}
+        world.before = 'FAULTS="$BISECT_IMAGE"'
+        world.run().names("encoding c")
+
     def test_a_score_that_falls_in_two_equal_steps(self, world):
         repo = world.component("runtime", 8, {2: fault("a", loss=5), 6: fault("b", loss=5)})
         scorer = engine_command("score", "$BISECT_RUNTIME")
@@ -340,6 +370,20 @@ class TestTangledHistories:
         release = repo.grow(3, {2: CURED}, branch="release", start=repo.commits[3])
         world.use("runtime", repo, good=release[-1])
         world.run().ends_as("inconclusive", "merge base")
+
+    def test_the_merge_base_is_not_named_when_suspects_move_together(self, world):
+        repo = linear(world.folder / "runtime", 8, {1: GIBBERISH})
+        release = repo.grow(2, {2: CURED}, branch="release", start=repo.commits[3])
+        world.component("compiler", 2)
+        world.use("runtime", repo, good=release[-1], moves_with="compiler")
+        world.run().ends_as("inconclusive", "merge base")
+
+    def test_a_fault_fixed_on_the_release_branch_does_not_keep_another_from_its_name(self, world):
+        old = fault("gibberish", per="prompt", rate=0.5)
+        repo = linear(world.folder / "runtime", 8, {1: old, 6: REPETITION})
+        release = repo.grow(2, {2: CURED}, branch="release", start=repo.commits[3])
+        world.use("runtime", repo, good=release[-1])
+        assert "gibberish remains" in world.run().names(repo.commits[6]).summary
 
     def test_a_fault_that_comes_goes_and_comes_back_seen_in_parallel(self, world):
         repo = world.component("runtime", 32, {5: GIBBERISH, 12: CURED, 21: GIBBERISH})
@@ -418,6 +462,12 @@ class TestSavings:
         repo = world.component("runtime", 32, {**touching, 17: GIBBERISH}, paths=["kernels/"])
         world.run().names(repo.commits[17])
 
+    def test_paths_and_a_true_parent_that_does_not_start(self, world):
+        changes = {2: {"kernels/op.txt": "2"}, 5: fault("no-start")}
+        changes[6] = {"kernels/op.txt": "6", "faults/no-start": None, **GIBBERISH}
+        repo = world.component("runtime", 8, changes, paths=["kernels/"])
+        world.run().leaves(repo.commits[5:7])
+
     def test_identical_output_is_not_served_twice(self, world):
         build = 'if test -e faults; then cp -R faults "$BISECT_OUT"; fi'
         repo = world.component("runtime", 32, {13: GIBBERISH}, build=build)
@@ -457,6 +507,10 @@ class TestOtherQuestions:
         repo = world.component("runtime", 200, {194: GIBBERISH}, good="auto")
         result = world.run().names(repo.commits[194])
         assert versions(result.builds()) <= set(repo.commits[192:])
+
+    def test_find_the_good_end_past_a_root_that_does_not_build(self, world):
+        repo = world.component("runtime", 7, {1: MENDED, 3: GIBBERISH}, BROKEN, good="auto")
+        world.run().names(repo.commits[3])
 
     def test_find_no_good_end(self, world):
         world.component("runtime", 5, files=GIBBERISH, good="auto")

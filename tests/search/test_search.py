@@ -54,6 +54,14 @@ def test_no_single_change_explains_a_fault_that_came_and_went():
     assert posterior(64, {16: [GOOD] * 20, 32: [BAD] * 40}).tangled < 0.001
 
 
+def test_doubt_about_other_versions_does_not_lower_the_confidence_in_a_sure_step():
+    flaky = [BAD, GOOD, GOOD] * 10
+    seen = {position: [GOOD] for position in (512, 768, 896, 960, 992)}
+    belief = posterior(1024, {**seen, 928: [GOOD] * 40, 929: flaky}, ([GOOD] * 10, flaky))
+    assert belief.tangled > 0.01
+    assert belief.confidence(928, 929) > 0.999
+
+
 def test_no_change_explains_ends_that_turn_out_alike():
     alike = [Observation(200, 1000)] * 10
     assert posterior(64, {32: alike}, (alike, alike)).confidence(0, 64) < 0.5
