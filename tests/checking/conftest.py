@@ -1,40 +1,17 @@
 import json
-import sys
 import threading
-from dataclasses import dataclass
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from bisector.cli.app import main
 from tests.incidents.engines.model import answer
-
-
-@dataclass(frozen=True)
-class Ran:
-    code: int
-    out: str
-    err: str
-
-    @property
-    def document(self):
-        return json.loads(self.out)
-
-    @property
-    def symptoms(self):
-        return [entry["symptom"] for entry in self.document["symptoms"]]
+from tests.support.commands import run_in_process
 
 
 @pytest.fixture
 def cli(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["bisector", *map(str, arguments)])
-        monkeypatch.setattr(sys, "excepthook", sys.excepthook)
-        with pytest.raises(SystemExit) as exited:
-            main()
-        return Ran(exited.value.code, *capsys.readouterr())
-
-    return run
+    return partial(run_in_process, monkeypatch, capsys)
 
 
 @pytest.fixture

@@ -1,17 +1,17 @@
 import re
 import socket
-import sys
 import threading
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import httpx
 import pytest
 import uvicorn
 
-from bisector.cli.app import main
 from bisector.settings import Settings
 from bisector_web.app import create_app
+from tests.support.commands import run_in_process
 from tests.support.jobs import steady_job
 from tests.support.services import until
 
@@ -93,22 +93,6 @@ def scripted(steady):
     return steady
 
 
-@dataclass(frozen=True)
-class Exited:
-    code: int
-    out: str
-    err: str
-
-
 @pytest.fixture
 def command(monkeypatch, capfd):
-    """Runs `bisector` in this process, which spares a second of imports for each call."""
-
-    def run(*arguments):
-        capfd.readouterr()
-        monkeypatch.setattr(sys, "argv", ["bisector", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exited:
-            main()
-        return Exited(exited.value.code, *capfd.readouterr())
-
-    return run
+    return partial(run_in_process, monkeypatch, capfd)
