@@ -19,6 +19,8 @@ from bisector.settings import Settings
 from bisector.store.store import Store
 from bisector.trial.serving import serving
 
+PORTS_BY_HAND = {"BISECT_PORT": "8000", "BISECT_PORT_2": "8001", "BISECT_PORT_3": "8002"}
+
 
 @dataclass(frozen=True)
 class Past:
@@ -45,8 +47,11 @@ def reproduce_stack(bench: Bench, stack: Stack, prompts: tuple[Prompt, ...], say
     job = bench.job
     say(f"Building {stack}\nLog: {bench.log.path}")
     with bench.built(stack) as (built, sandbox):
-        if job.sandbox_for(stack).image is None and job.sandbox_for(stack).dockerfile is None:
-            say(f"To start it yourself, in a debugger for example:\n{_by_hand(job, built.env)}")
+        wanted = job.sandbox_for(stack)
+        if wanted.image is None and wanted.dockerfile is None:
+            given = {"BISECT_HOST": sandbox.host, "BISECT_DEVICES": ",".join(wanted.devices)}
+            lines = _by_hand(job, PORTS_BY_HAND | given | built.env)
+            say(f"To start it yourself, in a debugger for example:\n{lines}")
         if job.serve.protocol is not ProtocolName.COMMAND:
             with serving(
                 job,
@@ -61,10 +66,10 @@ def reproduce_stack(bench: Bench, stack: Stack, prompts: tuple[Prompt, ...], say
                     say(f"Done: {server.wait()}.")
                     return
                 print(server.url, flush=True)
-                say(
-                    "It stays up until Ctrl-C. Try:\n"
-                    f"  bisector check {server.url} --protocol {job.serve.protocol}"
-                )
+                say("It stays up until Ctrl-C.")
+                # `check` knows the route and the body of `http` only from a job file.
+                if job.serve.protocol is not ProtocolName.HTTP:
+                    say(f"Try: bisector check {server.url} --protocol {job.serve.protocol}")
                 raise BisectorError(f"Stopped: {server.wait()}.")
     _ask_again(bench, stack, prompts or prompt_plan(job).looks[0])
 
@@ -83,7 +88,7 @@ def _ask_again(bench: Bench, stack: Stack, prompts: tuple[Prompt, ...]) -> None:
 
 def _by_hand(job: Job, env: Mapping[str, str]) -> str:
     lines = [f"cd {shlex.quote(str(job.folder))}"]
-    for name, value in {"BISECT_PORT": "8000", **env}.items():
+    for name, value in env.items():
         if name == "PATH":
             lines.append(f'export PATH={shlex.quote(value.partition(":")[0])}:"$PATH"')
         else:

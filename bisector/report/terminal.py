@@ -30,7 +30,10 @@ _COLOURS = {
 MOST_LISTED = 10
 
 
-def print_result(console: Console, subject: Subject, report_path: Path | str | None) -> None:
+def print_result(
+    console: Console, subject: Subject, report_path: Path | str | None, *, stored_here: bool = True
+) -> None:
+    """`stored_here`: the reader has the job's database, as the shorter command needs."""
     report = report_of(subject)
     result = report.result
     colour = "green" if report.tone == "fix" else _COLOURS[result.verdict]
@@ -40,11 +43,12 @@ def print_result(console: Console, subject: Subject, report_path: Path | str | N
         _print_quotes(console, "Evidence", result.quotes)
     for view in report.findings:
         _print_finding(console, view, report)
+        _print_reproduction(console, view.reproductions, stored_here)
     if not report.rests_on_quotes:
         _print_quotes(console, "Why versions were skipped", result.quotes)
     if not report.findings:
         _print_ends(console, report.ends)
-        _print_reproduction(console, report.reproductions)
+        _print_reproduction(console, report.reproductions, stored_here)
     if result.next_steps:
         console.print(Text("\nWhat to try next:", "bold"))
     for step in result.next_steps:
@@ -92,7 +96,6 @@ def _print_finding(console: Console, view: FindingView, report: Report) -> None:
         console.print(_text(f"  {url}"), soft_wrap=True)
     if view.exhibits:
         console.print(exhibit_view(view.exhibits[0]))
-    _print_reproduction(console, view.reproductions)
 
 
 def _facts(view: FindingView, report: Report) -> list[tuple[str, list[str]]]:
@@ -127,10 +130,14 @@ def _print_ends(console: Console, ends: tuple[EndsView, ...]) -> None:
             console.print(exhibit_view(end.exhibits[0]))
 
 
-def _print_reproduction(console: Console, reproductions: tuple[Reproduction, ...]) -> None:
+def _print_reproduction(
+    console: Console, reproductions: tuple[Reproduction, ...], stored_here: bool
+) -> None:
     for one in reproductions[:1]:
-        console.print(_text(f"\n  To build and serve {one.title}:", "dim"), soft_wrap=True)
-        console.print(_text(f"  {one.here or one.anywhere}"), soft_wrap=True)
+        here = one.here if stored_here else None
+        where = "" if here else ", in the job file's folder"
+        console.print(_text(f"\n  To build and serve {one.title}{where}:", "dim"), soft_wrap=True)
+        console.print(_text(f"  {here or one.anywhere}"), soft_wrap=True)
 
 
 def _reply(pane: Pane) -> Text:

@@ -82,6 +82,20 @@ def test_the_printed_shell_lines_start_the_stack(cli, command_job):
     assert json.loads(done.stdout)["text"].startswith("!!!")
 
 
+def test_the_printed_shell_lines_set_all_that_a_trial_would(cli, tmp_path):
+    listens = 'echo "$BISECT_HOST $BISECT_PORT_3 $BISECT_DEVICES"'
+    tables = {
+        "settings": {"flag": {"good": "a", "bad": "b"}},
+        "serve": {"protocol": "exit-code", "command": listens},
+        "sandbox": {"devices": [f"board-{tmp_path.name}"]},
+    }
+    job = write_job(tmp_path / "other", tables)
+    script = re.search(r"^\(\n.*^\)$", cli("reproduce", job).err, re.M | re.S)[0]
+
+    printed = subprocess.check_output(["bash", "-uc", script], text=True).split()
+    assert printed == ["127.0.0.1", "8002", *tables["sandbox"]["devices"]]
+
+
 @pytest.mark.parametrize(
     ("word", "advice"),
     [

@@ -3,6 +3,8 @@ import io
 import pytest
 from rich.console import Console
 
+from bisector.records.symptom import Symptom
+from bisector.report import wording
 from bisector.report.terminal import print_result
 from tests.report import subjects
 
@@ -33,3 +35,7 @@ def test_a_long_range_shows_both_its_ends():
     text = printed(subjects.cancelled())
     assert subjects.commit_id(64)[:10] in text
     assert f"{subjects.commit_id(95)[:10]} " in text
+
+
+def test_every_symptom_is_explained():
+    assert wording.MEANINGS.keys() == set(Symptom)

@@ -38,6 +38,9 @@ def test_an_uploaded_job_runs_to_its_culprit_and_leaves_logs_and_reports(served,
     assert served.api.get(f"{path}/report?format=json").json() == job["result"]
     for form in ("html", "markdown", "text"):
         assert scripted.culprit[:10] in served.api.get(f"{path}/report?format={form}").text
+    # Whoever submitted it has the job file, and not the service's database.
+    command = f"bisector reproduce job.toml runtime={scripted.culprit}"
+    assert command in served.api.get(f"{path}/report?format=text").text
     action, size = next(iter(served.api.get(f"{path}/logs").json().items()))
     assert served.api.get(f"{path}/logs/{action}").json()["offset"] == size
     assert served.api.get(f"{path}/logs/{action}?offset={size}").json()["text"] == ""

@@ -63,6 +63,6 @@ class StoredJobs:
         if form is ReportFormat.TEXT:
             text = io.StringIO()
             console = Console(file=text, width=TEXT_REPORT_COLUMNS, color_system=None)
-            print_result(console, subject, None)
+            print_result(console, subject, None, stored_here=False)
             return text.getvalue()
         return render_html(subject) if form is ReportFormat.HTML else render_markdown(subject)
