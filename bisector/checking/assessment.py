@@ -8,9 +8,9 @@ from pydantic import JsonValue
 from bisector.checking.endpoint import Endpoint
 from bisector.checking.recording import Recording
 from bisector.protocols.request import sampling_of
-from bisector.records.errors import BisectorError
+from bisector.records.errors import BisectorError, InputError
 from bisector.records.finding import Example
-from bisector.records.sample import Replies
+from bisector.records.sample import Replies, Sample
 from bisector.records.symptom import Symptom, Tally
 
 
@@ -29,12 +29,23 @@ class Side:
     max_tokens: int | None = None
 
     @property
-    def samples(self) -> int:
-        return sum(len(replies.samples) for replies in self.replies)
+    def samples(self) -> tuple[Sample, ...]:
+        return tuple(sample for replies in self.replies for sample in replies.samples)
 
     @property
     def refused(self) -> list[str]:
-        return [s.error or "" for replies in self.replies for s in replies.samples if s.refused]
+        return [sample.error or "" for sample in self.samples if sample.refused]
+
+    def require_replies(self, symptoms: Sequence[Symptom]) -> None:
+        """Finding nothing is good news only where something could have been found."""
+        samples = self.samples
+        if all(sample.error for sample in samples):
+            why = self.replies[-1].crash or (samples[0].error if samples else "it printed none")
+            raise NotJudged(f"{self.name} gave no reply to judge: {why}")
+        if set(symptoms) == {Symptom.ACCURACY} and not any(s.prompt.expect for s in samples):
+            raise InputError(
+                f"accuracy needs prompts with an `expect`, and those of {self.name} have none."
+            )
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bisector.checking.assessment import Assessment, NotJudged, Side
 from bisector.checking.bench import open_bench
-from bisector.checking.check import Say, assessed
+from bisector.checking.check import Say, assessed, refuse_needing_a_good_side
 from bisector.checking.looks import Look, looks_for
 from bisector.checking.targets import Asking, Target
 from bisector.checking.versions import named_stack
@@ -16,7 +16,6 @@ from bisector.job.loading import load_job
 from bisector.job.models import ProtocolName
 from bisector.protocols.request import sampling_of
 from bisector.records.errors import InputError
-from bisector.records.symptom import Symptom
 
 
 def check_job(target: Target, asking: Asking, say: Say, cancel: threading.Event) -> Assessment:
@@ -30,8 +29,7 @@ def check_job(target: Target, asking: Asking, say: Say, cancel: threading.Event)
         prompts=asking.prompts or job.prompts,
         symptoms=asking.symptoms or job.oracle.symptoms,
     )
-    if asking.symptoms == (Symptom.SCORE,):
-        raise InputError(f"A score needs a good end to go by. Try: bisector run {target.written}")
+    refuse_needing_a_good_side(asking.symptoms, f"bisector run {target.written}")
     with open_bench(job, cancel) as bench:
         stack = named_stack(bench)
         say(f"Building and starting the bad end, {stack}\nLog: {bench.log.path}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from bisector.checking.assessment import Assessment, NotJudged, Seen, Side, side_of
+from bisector.checking.assessment import Assessment, Seen, Side, side_of
 from bisector.checking.endpoint import with_protocols
 from bisector.checking.looks import looks_for
 from bisector.checking.recording import Recording
@@ -11,11 +11,13 @@ from bisector.oracle.health import plainly_broken
 from bisector.records.errors import InputError
 from bisector.records.sample import Replies
 from bisector.records.symptom import Symptom
+from bisector.report.wording import listing
 
 Say = Callable[[str], None]
 
 
 def check_target(target: Target, asking: Asking, say: Say) -> Assessment:
+    refuse_needing_a_good_side(asking.symptoms, "bisector compare GOOD BAD, or bisector run")
     source = open_target(target, asking)
     if isinstance(source, Recording):
         refuse_asking_of_files(asking)
@@ -37,14 +39,18 @@ def refuse_asking_of_files(asking: Asking) -> None:
         raise InputError(f"--{option} is for an endpoint, not for a file of replies. Leave it out.")
 
 
+def refuse_needing_a_good_side(symptoms: Sequence[Symptom], instead: str) -> None:
+    """`check` would call any replies healthy."""
+    if symptoms and {Symptom.SCORE, Symptom.DRIFT}.issuperset(symptoms):
+        raise InputError(f"Judging {listing(symptoms)} needs a good end to go by. Try: {instead}")
+
+
 def assessed(side: Side, symptoms: Sequence[Symptom]) -> Assessment:
-    samples = tuple(sample for replies in side.replies for sample in replies.samples)
-    one_life = side.replies[-1].model_copy(update={"samples": samples})
+    one_life = side.replies[-1].model_copy(update={"samples": side.samples})
     found = tuple(
         Seen(broken.symptom, broken.tally, None, broken.examples)
         for broken in plainly_broken(one_life, symptoms)
     )
-    if not found and all(sample.error for sample in samples):
-        why = one_life.crash or next((sample.error for sample in samples), "it printed none")
-        raise NotJudged(f"{side.name} gave no reply to judge: {why}")
+    if not found:
+        side.require_replies(symptoms)
     return Assessment(side, None, found)

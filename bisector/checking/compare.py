@@ -13,6 +13,7 @@ from bisector.oracle.calibration import compare_ends
 from bisector.oracle.examples import examples
 from bisector.records.errors import InputError
 from bisector.records.sample import Replies
+from bisector.records.symptom import Symptom
 
 Source = Endpoint | Recording
 # The chance of a false alarm over all looks and symptoms: that of a job's default confidence.
@@ -22,6 +23,8 @@ ALPHA = 1 - Search().confidence
 def compare_targets(good: Target, bad: Target, asking: Asking, say: Say) -> Assessment:
     if job := next((target.written for target in (good, bad) if target.is_job), None):
         raise InputError(f"compare takes URLs and files. For a job's ends: bisector run {job}")
+    if set(asking.symptoms) == {Symptom.SCORE}:
+        raise InputError("--symptom score needs a job's [oracle] command. Try: bisector run")
     sources, looks = _prepared(open_target(good, asking), open_target(bad, asking), asking)
     goods: list[Replies] = []
     bads: list[Replies] = []
@@ -62,31 +65,21 @@ def _replies(source: Source, look: Look, say: Say) -> Replies:
 
 
 def _assessed(good: Side, bad: Side, oracle: Oracle, alpha: float) -> Assessment:
-    _require_replies(good)
+    good.require_replies(oracle.symptoms)
     comparison = compare_ends(good.replies, bad.replies, oracle, alpha)
     found = tuple(
         Seen(s.criterion.symptom, s.bad, s.good, examples(s.criterion, good.replies, bad.replies))
         for s in comparison.separations
     )
     if not found:
-        _require_replies(bad)
+        bad.require_replies(oracle.symptoms)
     shared = tuple(Seen(r.symptom, r.bad, r.good, r.examples) for r in comparison.unhealthy)
     notes = tuple(_notes(good, bad, promising=comparison.promising))
     return Assessment(bad, good, found, shared, comparison.detectable, notes)
 
 
-def _require_replies(side: Side) -> None:
-    errors = [sample.error for replies in side.replies for sample in replies.samples]
-    if all(errors):
-        why = side.replies[-1].crash or errors[0]
-        raise NotJudged(f"{side.name} gave no reply to judge: {why}")
-
-
 def _notes(good: Side, bad: Side, *, promising: bool) -> Iterator[str]:
-    goods, bads = (
-        {wording_of(sample.prompt) for replies in side.replies for sample in replies.samples}
-        for side in (good, bad)
-    )
+    goods, bads = ({wording_of(sample.prompt) for sample in side.samples} for side in (good, bad))
     if goods != bads and not bad.replies[-1].crash:
         yield (
             f"The sides share {len(goods & bads):,} of {len(goods | bads):,} prompts. "

@@ -7,6 +7,8 @@ from bisector.oracle.intervals import interval
 from bisector.records.finding import Example
 from bisector.records.sample import Sample
 from bisector.records.symptom import Tally
+from bisector.records.text import without_credentials
+from bisector.report.scrubbing import scrubbed
 
 Document = dict[str, Any]
 SCHEMA = 1
@@ -14,21 +16,23 @@ SCHEMA = 1
 
 def assessment_document(assessment: Assessment) -> Document:
     good, bad = assessment.good, assessment.bad
-    document = {
+    document: Document = {
         "schema": SCHEMA,
         "healthy": assessment.healthy,
         "symptoms": [_seen(seen) for seen in assessment.symptoms],
         "sampling": good.sampling if good and bad.sampling is None else bad.sampling,
     }
     if good is None:
-        return document | {"target": _side(bad)}
-    return document | {
-        "good": _side(good),
-        "bad": _side(bad),
-        "shared_symptoms": [_seen(seen) for seen in assessment.shared],
-        "detectable": assessment.detectable,
-        "notes": assessment.notes,
-    }
+        document["target"] = _side(bad)
+    else:
+        document |= {
+            "good": _side(good),
+            "bad": _side(bad),
+            "shared_symptoms": [_seen(seen) for seen in assessment.shared],
+            "detectable": assessment.detectable,
+            "notes": assessment.notes,
+        }
+    return {key: scrubbed(value) for key, value in document.items()}
 
 
 def failure_document(reason: str) -> Document:
@@ -41,7 +45,7 @@ def _side(side: Side) -> Document:
         "protocol": side.protocol,
         "model": side.model,
         "max_tokens": side.max_tokens,
-        "samples": side.samples,
+        "samples": len(side.samples),
         "refused": len(side.refused),
     }
 
@@ -62,10 +66,20 @@ def _example(example: Example) -> Document:
     samples = {"bad": example.bad, "good": example.good, "source": example.source}
     return {
         "note": reading.note,
-        "span": reading.span,
+        "span": _span(example),
         "span_in": "reasoning" if reading.in_reasoning else "text",
         **{name: _sample(sample) for name, sample in samples.items() if sample},
     }
+
+
+def _span(example: Example) -> tuple[int, int] | None:
+    """Counted in the text as it is printed, without its credentials."""
+    bad, reading = example.bad, example.reading
+    if bad is None or reading.span is None:
+        return None
+    text = bad.reasoning if reading.in_reasoning else bad.text
+    start, end = (len(without_credentials(text[:edge])) for edge in reading.span)
+    return min(start, end), end
 
 
 def _sample(sample: Sample) -> Document:

@@ -49,7 +49,7 @@ def _answer(assessment: Assessment) -> str:
 
 
 def _described(side: Side) -> str:
-    parts = [wording.count(side.samples, "sample"), side.protocol]
+    parts = [wording.count(len(side.samples), "sample"), side.protocol]
     parts.append(side.model and f"model {side.model}")
     if side.sampling is not None:
         sent = {**side.sampling, "max_tokens": side.max_tokens}

@@ -37,6 +37,23 @@ def test_a_file_that_is_neither_samples_nor_a_transcript_is_refused(cli, tmp_pat
     assert "JSON Lines" in ran.err
 
 
+def test_accuracy_with_no_expected_answers_is_refused_and_not_healthy(cli, samples_file):
+    file = samples_file("s.jsonl", FINE)
+    for command in (("check", file), ("compare", file, file)):
+        ran = cli(*command, "--symptom", "accuracy")
+        assert (ran.code, "`expect`" in ran.err) == (2, True)
+
+
+def test_json_has_no_credentials_and_its_span_still_marks_the_symptom(cli, samples_file):
+    url = "https://someone:hunter2@example.invalid/a"
+    row = {"prompt": f"Read {url}", "text": f"See {url} " + "!" * 300}
+    ran = cli("check", samples_file("s.jsonl", [row]), "--json")
+    example = ran.document["symptoms"][0]["examples"][0]
+
+    assert "hunter2" not in ran.out
+    assert example["bad"]["text"][slice(*example["span"])].strip() == "!" * 300
+
+
 def test_replies_stay_text_in_the_terminal(cli, samples_file):
     row = {"prompt": "[bold]Hi[/bold] [/x] \x1b[2J", "text": "\x1b]0;title\x07" + "!" * 60}
     ran = cli("check", samples_file("s.jsonl", [row]))
@@ -84,6 +101,8 @@ def test_what_was_asked_for_is_sent_and_shown(cli, endpoint, tmp_path):
         ("--protocol", "openai-chta", "openai-chat"),
         ("--protocol", "http", "job file"),
         ("--symptom", "giberish", "gibberish"),
+        ("--symptom", "drift", "needs a good end"),
+        ("--symptom", "score", "needs a good end"),
         ("--sampling", "temperature", "NAME=VALUE"),
         ("--sampling", "temperature=0,7", "NAME=VALUE"),
         ("--template", "Q:", "{prompt}"),

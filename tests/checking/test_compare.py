@@ -4,7 +4,8 @@ from tests.incidents.engines.model import answer
 from tests.support.services import free_port
 
 LOOP = "It is " + "and the mill " * 16
-PROMPTS = [f"Tell me about planet {n}." for n in range(60)]
+# The toy model talks about the two longest words. Unless both are nouns, it talks salad.
+PROMPTS = [f"Music and history, part {n}." for n in range(60)]
 
 
 def rows(prompts=PROMPTS, looping=(), seed=""):
@@ -75,6 +76,11 @@ def test_prompts_pair_up_after_a_trip_through_another_editor(cli, samples_file):
     bad = samples_file("bad.jsonl", [{"prompt": "Name\u00a0a cafe\u0301. ", "text": "The Inn."}])
 
     assert cli("compare", good, bad, "--json").document["notes"] == []
+
+
+def test_a_score_is_refused_since_there_is_no_scorer(cli, samples_file):
+    file = samples_file("s.jsonl", rows())
+    assert cli("compare", file, file, "--symptom", "score").code == 2
 
 
 def test_a_better_side_is_no_worse(cli, samples_file):
