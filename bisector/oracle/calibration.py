@@ -43,7 +43,7 @@ class Separation:
     p_value: float
     """Corrected for all the symptoms and limits that were tried. 0 for a plain fact."""
     plain: bool
-    """A fact that needs no test of significance, only a repeat on a fresh start."""
+    """Chance does not produce it, so it is not tested: the caller sees if it happens again."""
     prompts: tuple[Prompt, ...]
     """Those that show it at the bad end only: best and cheapest first, in whole groups."""
 

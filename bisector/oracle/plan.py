@@ -9,8 +9,6 @@ from bisector.oracle.suite.builder import Dealer, Mix
 from bisector.records.sample import Prompt
 from bisector.records.symptom import Symptom
 
-__all__ = ["PromptPlan", "groups", "plan_prompts"]
-
 # A dozen prompts that all get worse are significant, so a kind reaches 12 in one step. A fault in
 # half the prompts of one kind is significant by the last look.
 LOOKS = (

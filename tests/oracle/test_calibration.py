@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from bisector.oracle.grouping import groups
 from bisector.oracle.judging import judge, tally
-from bisector.oracle.plan import groups
 from bisector.records.sample import Prompt, PromptKind, Replies, Sample
 from tests.oracle.toys import (
     SENTENCES,

@@ -2,7 +2,8 @@ from collections import Counter
 
 import pytest
 
-from bisector.oracle.plan import groups, plan_prompts
+from bisector.oracle.grouping import groups
+from bisector.oracle.plan import plan_prompts
 from bisector.records.sample import PromptKind
 from tests.oracle.toys import numbered
 
