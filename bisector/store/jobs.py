@@ -66,6 +66,7 @@ class Jobs:
                     local=fingerprint is not None,
                     asked_by=asked_by,
                     template=template,
+                    find_fix=job.find_fix,
                     fingerprint=fingerprint,
                     created=Now(),
                     seen=Now(),

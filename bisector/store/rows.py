@@ -30,6 +30,7 @@ class StoredJob(Record):
     """Run by `bisector run`; the service leaves it alone."""
     asked_by: str
     template: str | None
+    find_fix: bool
     created: float
     started: float | None
     finished: float | None

@@ -12,6 +12,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     UniqueConstraint,
+    false,
 )
 
 from bisector.job.job import Job
@@ -51,6 +52,7 @@ jobs = Table(
     Column("bad_input", Boolean, nullable=False, default=False),
     Column("search_text", PlainText, nullable=False),
     Column("progress", Packed(Progress), nullable=False),
+    Column("find_fix", Boolean, nullable=False, server_default=false()),
 )
 
 # Apart from `jobs`, so that listing never reads megabytes.
