@@ -8,7 +8,7 @@ import traceback
 import typer
 
 from bisector.cli import commands
-from bisector.cli.streams import forgive_closed_streams
+from bisector.cli.streams import forgive_closed_streams, say
 from bisector.records.errors import BisectorError, InputError
 
 BAD_INPUT = 2
@@ -30,11 +30,12 @@ for module in pkgutil.iter_modules(commands.__path__):
 def main() -> None:
     forgive_closed_streams()
     try:
-        app(prog_name="bisector")
+        try:
+            app(prog_name="bisector")
+        finally:
+            sys.stdout.flush()
     except (BisectorError, OSError) as error:
-        from bisector.records.text import printable
-
-        print(printable(str(error)), file=sys.stderr)
+        say(str(error))
         sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
     except Exception:
         # Python's own code for this is 1.

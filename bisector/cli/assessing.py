@@ -1,7 +1,6 @@
 """How `check` and `compare` end."""
 
 import json
-import sys
 from collections.abc import Callable
 
 import typer
@@ -10,16 +9,13 @@ from rich.console import Console
 from bisector.checking.assessment import Assessment, NotJudged
 from bisector.checking.document import assessment_document, failure_document
 from bisector.checking.terminal import print_assessment
+from bisector.cli.streams import say
 from bisector.records.text import printable
 from bisector.trial.endpoint import EndpointDown
 
 UNHEALTHY = 1
 # `git bisect run` skips a commit whose script exits with this.
 NOT_JUDGED = 125
-
-
-def say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
 
 
 def conclude(assess: Callable[[], Assessment], *, as_json: bool) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from pathlib import Path
 
 import typer
@@ -10,10 +9,10 @@ from rich.console import Console
 
 from bisector.cli.progress import showing_progress
 from bisector.cli.signals import SIGNALLED, on_signals
+from bisector.cli.streams import say
 from bisector.history.disk import explaining_full_disk
 from bisector.job.job import Job
 from bisector.records.errors import BisectorError, Cancelled, InputError
-from bisector.records.text import printable
 from bisector.report.document import exit_code, result_document
 from bisector.report.html import render_html
 from bisector.report.markdown import render_markdown
@@ -45,16 +44,16 @@ def run_here(settings: Settings, store: Store, job: Job, *, slots: int, fresh: b
     with explaining_full_disk(settings.home):
         stored, resumed = open_job(settings, store, job, fresh=fresh)
         if resumed:
-            _say(f"Resuming job {stored.id}: {job.name}  (--fresh starts it again)")
+            say(f"Resuming job {stored.id}: {job.name}  (--fresh starts it again)")
         else:
-            _say(f"Job {stored.id}: {job.name}")
+            say(f"Job {stored.id}: {job.name}")
         run = LocalRun(settings, store, stored.id, slots=slots)
         with on_signals(run.stop) as received:
             try:
                 with showing_progress() as show:
-                    return run.run(show, _say)
+                    return run.run(show, say)
             except Cancelled:
-                _say(f"Interrupted. {RESUME}")
+                say(f"Interrupted. {RESUME}")
                 raise typer.Exit(SIGNALLED + received[0]) from None
             except InputError:
                 raise
@@ -83,13 +82,9 @@ def present(
 
     if as_json:
         print(json.dumps(result_document(stored.id, result), indent=2), flush=True)
-        _say(f"{result.summary}\nReport: {report}")
+        say(f"{result.summary}\nReport: {report}")
     else:
         print_result(Console(), subject, report)
     if problems:
         raise BisectorError("\n".join(problems))
     return exit_code(result, ci=ci)
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from bisector.records.result import Progress
 from bisector.records.text import printable
+from bisector.report.wording import estimate
 from bisector.store.rows import Activity
 
 Show = Callable[[Progress, Sequence[Activity]], None]
@@ -47,15 +48,8 @@ def headline(progress: Progress) -> str:
     if progress.candidates is not None and progress.total:
         parts.append(f"{progress.candidates:,} of {progress.total:,} candidates left")
     if progress.seconds_left is not None:
-        parts.append(f"about {duration(progress.seconds_left)} to go")
+        parts.append(f"about {estimate(progress.seconds_left)} to go")
     return _one_line(", ".join(parts))
-
-
-def duration(seconds: float) -> str:
-    minutes = round(seconds / 60)
-    if seconds < 90:
-        return f"{max(0, round(seconds))} s"
-    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
 
 
 class _Lines:
@@ -77,7 +71,7 @@ def _panel(spinner: Spinner, progress: Progress, activities: Sequence[Activity])
         rows.append(_bar(progress.span, progress.total))
     for activity in activities:
         row = Text(f"  {_doing(activity)}", no_wrap=True, overflow="ellipsis")
-        waited = duration(time.time() - activity.started) if activity.started else "waiting"
+        waited = estimate(time.time() - activity.started) if activity.started else "waiting"
         rows.append(row.append(f"  {waited}", style="dim"))
     cost = progress.cost
     spent = f"  builds {cost.builds}, trials {cost.trials}, samples {cost.samples:,}"

@@ -5,9 +5,11 @@ import os
 import sys
 from typing import Any, TextIO
 
+from bisector.records.text import printable
+
 
 class _Forgiving(io.FileIO):
-    """Drops what it is given once a write has met an error of the `forgiven` kind."""
+    """Drops what it is given once a write has failed. A `forgiven` error is not even raised."""
 
     def __init__(self, descriptor: int, forgiven: type[OSError]) -> None:
         super().__init__(descriptor, "w", closefd=False)
@@ -17,8 +19,10 @@ class _Forgiving(io.FileIO):
     def write(self, data: Any, /) -> int:
         try:
             return len(data) if self.unread else super().write(data)
-        except self._forgiven:
+        except OSError as error:
             self.unread = True
+            if not isinstance(error, self._forgiven):
+                raise
             return len(data)
 
 
@@ -26,6 +30,10 @@ def forgive_closed_streams() -> None:
     # A result that does not fit on the disk is still an error; lost progress never is.
     sys.stdout = _forgiving(sys.stdout, BrokenPipeError)
     sys.stderr = _forgiving(sys.stderr, OSError)
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def nobody_reads_stdout() -> bool:

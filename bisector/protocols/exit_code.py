@@ -3,14 +3,12 @@
 import time
 
 from bisector.job.models import Probe, Serve
+from bisector.oracle.symptoms.exit_code import SKIP_CODES
 from bisector.protocols.collection import Collection
 from bisector.protocols.failures import Broken, Crashed
 from bisector.protocols.stage import Stage
 from bisector.records.sample import Sample
 from bisector.sandbox.running import finish, quoting
-
-# 125 is git's "cannot be tested"; the shell gives 126 and 127 for a program it cannot run.
-SKIP_CODES = range(125, 128)
 
 
 def talk(stage: Stage, collection: Collection) -> None:

@@ -37,3 +37,9 @@ def test_a_home_that_cannot_be_made_does_not_pass_for_a_finding(job, monkeypatch
     assert done.returncode in (2, 6)
     assert str(job) in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_result_that_does_not_fit_on_the_disk_is_an_error():
+    command = ["bash", "-c", '"$@" > /dev/full', "bash", *BISECTOR, "status"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (6, "[Errno 28] No space left on device\n")

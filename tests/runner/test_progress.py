@@ -4,9 +4,10 @@ import time
 import pytest
 from rich.console import Console
 
-from bisector.cli.progress import duration, showing_progress
+from bisector.cli.progress import showing_progress
 from bisector.records.action import Phase
 from bisector.records.result import Progress
+from bisector.report.wording import estimate
 from bisector.store.rows import Activity
 
 PROGRESS = Progress(phase=Phase.NARROW, candidates=12, total=1024, span=(5, 16), seconds_left=600)
@@ -42,9 +43,9 @@ def test_a_terminal_is_redrawn_and_foreign_text_stays_text(monkeypatch):
 
 
 def test_durations_are_rounded_as_people_say_them():
-    assert [duration(one) for one in (-1, 59.6, 150.1, 7190)] == [
-        "0 s",
+    assert [estimate(one) for one in (-1, 59.6, 150.1, 7190)] == [
+        "1 s",
         "60 s",
         "3 min",
-        "2 h 0 min",
+        "2 h",
     ]

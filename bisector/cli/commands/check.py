@@ -35,7 +35,8 @@ def check(
     from bisector.checking.assessment import Assessment
     from bisector.checking.check import check_target
     from bisector.checking.targets import Target, asking_of
-    from bisector.cli.assessing import conclude, say
+    from bisector.cli.assessing import conclude
+    from bisector.cli.streams import say
 
     named = Target(target, protocol, model, key)
     asking = asking_of(

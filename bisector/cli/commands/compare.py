@@ -49,7 +49,8 @@ def compare(
     """Say whether BAD's replies are worse than GOOD's, not merely different. Exits 1 if so."""
     from bisector.checking.compare import compare_targets
     from bisector.checking.targets import Target, asking_of
-    from bisector.cli.assessing import conclude, say
+    from bisector.cli.assessing import conclude
+    from bisector.cli.streams import say
 
     targets = (
         Target(good, good_protocol or protocol, good_model or model, good_key or key),

@@ -37,8 +37,8 @@ def reproduce(
     from bisector.checking.bench import open_bench
     from bisector.checking.reproduce import past_action, reproduce_stack
     from bisector.checking.versions import named_stack
-    from bisector.cli.assessing import say
     from bisector.cli.interrupts import cancelled_by_signals
+    from bisector.cli.streams import say
     from bisector.job.loading import load_job
 
     words, past = words or [], None

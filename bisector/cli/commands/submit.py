@@ -1,20 +1,20 @@
 """`bisector submit`: send a job to the service."""
 
 import json
+import signal
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bisector.cli.signals import SIGNALLED
 from bisector.records.errors import BisectorError, InputError
 from bisector.records.text import printable
 
 if TYPE_CHECKING:
     from bisector.cli.jobs import Jobs
     from bisector_web.status import JobStatus
-
-INTERRUPTED = 130
 
 
 def register(app: typer.Typer) -> None:
@@ -65,7 +65,7 @@ def _ended(jobs: "Jobs", status: "JobStatus") -> "JobStatus":
                 status = jobs.status(status.id)
     except KeyboardInterrupt:
         typer.echo(goes_on, err=True)
-        raise typer.Exit(INTERRUPTED) from None
+        raise typer.Exit(SIGNALLED + signal.SIGINT) from None
     except BisectorError as error:
         raise BisectorError(f"{error}\n{goes_on}") from None
     return status
