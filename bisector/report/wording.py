@@ -32,6 +32,7 @@ VERDICT_MEANINGS = {
     Verdict.ENVIRONMENT: "The machine is at fault, so no change is named.",
     Verdict.INCONCLUSIVE: "The job ended before it had the whole answer.",
 }
+FIX_FOUND = "Fix found"
 _DOING = {
     Phase.CONFIRM: "Comparing the two ends",
     Phase.ATTRIBUTE: "Swapping suspects between the ends",
@@ -55,7 +56,7 @@ def is_fix(result: Result) -> bool:
 
 
 def verdict_label(result: Result) -> str:
-    return "Fix found" if is_fix(result) else result.verdict.replace("-", " ").capitalize()
+    return FIX_FOUND if is_fix(result) else result.verdict.replace("-", " ").capitalize()
 
 
 def count(number: int, noun: str) -> str:

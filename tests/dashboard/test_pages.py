@@ -32,6 +32,12 @@ def test_jobs_are_found_by_words_state_verdict_and_asker(store, user):
         assert listed(user.read(f"/?{query}")) == expected
 
 
+def test_the_list_calls_a_fix_a_fix(store, user):
+    store_ended(store, subjects.culprit())
+    store_ended(store, subjects.fix())
+    assert user.read("/").inside("badge") == ["Fix found", "Culprit"]
+
+
 def test_pages_keep_the_search_and_miss_no_job(store, user):
     jobs = {store.jobs.create(subjects.job_of("a&b"), source="").id for _ in range(51)}
     store.jobs.create(subjects.job_of("other"), source="")
