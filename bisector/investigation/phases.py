@@ -67,9 +67,8 @@ def _explain_all(lab: Lab, first: Question, ends: Confirmation) -> dict[Symptom,
                 continue
         except Untraceable as reason:
             untraced[seen.gauge.symptom] = reason
-        if len(seen.comparison.separations) > 1:
-            ignoring = question.ignoring | {seen.gauge.symptom}
-            questions.append(replace(question, ignoring=ignoring, looks=len(seen.good)))
+        ignoring = question.ignoring | {seen.gauge.symptom}
+        questions.append(replace(question, ignoring=ignoring, looks=len(seen.good) + 1))
     return untraced
 
 
