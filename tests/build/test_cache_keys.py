@@ -193,3 +193,17 @@ def test_an_empty_output_is_known_by_its_commit(tmp_path, repo):
     bench = Bench(tmp_path, components={"lib": component(repo, "true")}, steps={"step": step})
     for commit in repo.commits[1:]:
         assert commit in served(bench.build(lib=commit), 'cat "$BISECT_STEP/seen"')
+
+
+@pytest.mark.parametrize("folder", ["{tools}", "$TOOLS", "$BISECT_PARAM_TOOLS"])
+def test_a_script_outside_the_jobs_folder_is_part_of_the_key(tmp_path, repo, monkeypatch, folder):
+    tools = tmp_path / "tools"
+    tools.mkdir()
+    monkeypatch.setenv("TOOLS", str(tools))
+    run = f'sh "{folder.format(tools=tools)}/compile.sh"'
+    bench = compiling(tmp_path, repo, run, params={"tools": str(tools)})
+    for flag, commit in (("O1", repo.commits[1]), ("O1", repo.commits[2]), ("O2", repo.commits[2])):
+        script = f'echo {flag} $BISECT_COMPILER_VERSION > "$BISECT_OUT/model"'
+        (tools / "compile.sh").write_text(script)
+        built = bench.build(compiler=commit, runtime=repo.commits[1])
+        assert served(built, 'cat "$BISECT_MODEL/model"') == f"{flag} {commit}"
