@@ -11,7 +11,7 @@ from string import Template
 
 from bisector.job.job import Job
 from bisector.job.mentions import mentions_in
-from bisector.job.named_files import _is_script as is_script
+from bisector.job.named_files import is_script
 from bisector.job.variables import job_variables
 
 

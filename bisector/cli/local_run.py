@@ -41,6 +41,8 @@ def check_writable(option: str, path: Path | None) -> None:
 
 
 def run_here(settings: Settings, store: Store, job: Job, *, slots: int, fresh: bool) -> StoredJob:
+    for warning in job.warnings:
+        say(warning)
     with explaining_full_disk(settings.home):
         stored, resumed = open_job(settings, store, job, fresh=fresh)
         if resumed:

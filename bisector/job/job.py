@@ -54,6 +54,8 @@ class Job(JobFile):
     prompts: tuple[Prompt, ...] = ()
     """The user's own, from `[probe] prompts`."""
     find_fix: bool = False
+    warnings: tuple[str, ...] = ()
+    """Of the keys that have no effect where they stand, and were left out."""
 
     def probe_for(self, stack: Stack) -> Probe:
         return Probe.model_validate(filled(self.probe, self._values_in(stack)))

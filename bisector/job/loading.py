@@ -12,7 +12,7 @@ from bisector.job.problems import JobError, Problem
 from bisector.job.prompts import read_prompts
 from bisector.job.reading import Document, parse_toml, read_text
 from bisector.job.recipes import Recipe, built_in_recipes, find_recipe, read_recipe
-from bisector.job.rules.idle_keys import idle_keys
+from bisector.job.rules.idle_keys import idle_keys, is_misleading
 from bisector.job.rules.names import names
 from bisector.job.rules.params import params
 from bisector.job.rules.paths import paths
@@ -61,11 +61,13 @@ def parse_job(
         job = _with_brought_prompts(job)
     problems = [*paths(job, uploaded=uploaded), *(params(job, recipe) if recipe else ())]
     refuse_problems(job, [*problems, *(paths_without_origin(job) if uploaded else ())])
-    return _with_prompts(job)
+    warnings = tuple(f"{file_name}: {key}: warning: {message}" for key, message in idle_keys(job))
+    return _with_prompts(without_idle_keys(job)).model_copy(update={"warnings": warnings})
 
 
 def refuse_problems(job: Job, more: Iterable[Problem] = ()) -> None:
-    if problems := [*names(job), *suspects(job), *serving(job), *idle_keys(job), *more]:
+    idle = filter(is_misleading, idle_keys(job))
+    if problems := [*names(job), *suspects(job), *serving(job), *idle, *more]:
         raise JobError(job.file_name, problems)
 
 

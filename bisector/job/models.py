@@ -97,6 +97,10 @@ class ProtocolName(StrEnum):
     TRANSCRIPT = "transcript"
     EXIT_CODE = "exit-code"
 
+    @property
+    def takes_prompts(self) -> bool:
+        return self not in (ProtocolName.TRANSCRIPT, ProtocolName.EXIT_CODE)
+
 
 class Serve(Table):
     command: Script = Field(description="Starts the model, in this file's folder.")

@@ -68,7 +68,7 @@ class NamedFiles:
         found.update(path for module in mentions.modules for path in _module_paths(module, bases))
         for file in self._files(found):
             self.read.add(file)
-            if _is_script(file):
+            if is_script(file):
                 self._scan(file.read_text(errors="replace"), file, starts_here=starts_here)
 
     def _rooted(self, text: str) -> str:
@@ -127,7 +127,7 @@ def _module_paths(module: str, bases: list[Path]) -> list[Path]:
     return [*_paths(f"{module}.py", {}, bases), *(file.parent for file in packages)]
 
 
-def _is_script(file: Path) -> bool:
+def is_script(file: Path) -> bool:
     if file.stat().st_size > MAX_SCRIPT_BYTES or not os.access(file, os.R_OK):
         return False
     if file.suffix.lower() in _SCRIPT_SUFFIXES or file.name in _SCRIPT_NAMES:

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from bisector.job.loading import parse_job
 from bisector.job.problems import JobError
+from bisector.job.rules.idle_keys import idle_keys
 from bisector.job.schema import job_schema
 
 OK = "SERVE\nENGINE\n"
@@ -54,9 +55,7 @@ MISTAKES = [
     (OTHER + 'pypi = "a==1"\npin = "1"', "components.other.pypi", "a package's name"),
     (OTHER + 'pypi = "a"\npin = "main"', "components.other.pin", "needs a release"),
     (OTHER + 'pypi = "a"\npin = "1"\nbuild = "x"', "components.other.build", "no effect"),
-    (OTHER + 'repo = "r"\npin = "a"\npaths = "x"', "components.other.paths", "beside `pin`"),
     (OK + "prereleases = true", "components.engine.prereleases", "without `pypi`"),
-    (OK + 'needs = ["engine"]', "components.engine.needs", "without `build`"),
     (OK + 'moves_with = "engine"', "components.engine.moves_with", "another component"),
     (
         PINNED + '{ component = "engin", file = "x" }',
@@ -102,14 +101,7 @@ MISTAKES = [
     (HTTP + 'text = "a"', "serve.body", "is missing"),
     (HTTP + 'text = "a"\nbody = { a = "prompt" }', "serve.body", "no prompt would be sent"),
     (HTTP + 'text = "a["\nbody = { a = "{prompt}" }', "serve.text", "JMESPath"),
-    (
-        'ENGINE\n[serve]\ncommand = "x"\nprotocol = "exit-code"\n[probe]\ntemplate = "{prompt}"',
-        "probe.template",
-        "sends no prompts",
-    ),
     (OK + '[oracle]\nsymptoms = "score"', "oracle.symptoms", "needs a scorer"),
-    (OK + '[oracle]\ndirection = "lower"', "oracle.direction", "without `command`"),
-    (OK + '[sandbox]\nmounts = "/m"', "sandbox.mounts", "without `image`"),
     (OK + '[sandbox]\npass_env = "BISECTOR_TOKEN"', "sandbox.pass_env", "never passed"),
     ('recipe = "vlm"\n' + OK, "recipe", 'Did you mean "vllm"?'),
     ('recipe = "vllm"\nENGINE\n', "params.model", "Recipe vllm needs it"),
@@ -123,6 +115,28 @@ def test_a_mistake_is_refused_with_its_key_and_a_fix(load, text, key, words):
         load(text)
     assert any(each.key == key and words in each.message for each in refusal.value.problems)
     assert "job.toml: " in str(refusal.value)
+
+
+IDLE = [
+    (OTHER + 'repo = "r"\npin = "a"\npaths = "x"', "components.other.paths", "beside `pin`"),
+    (OK + "timeout = 5", "components.engine.timeout", "without `build`"),
+    (
+        'ENGINE\n[serve]\ncommand = "x"\nprotocol = "exit-code"\n[probe]\ntemplate = "{prompt}"',
+        "probe.template",
+        "sends no prompts",
+    ),
+    (OK + '[oracle]\ndirection = "lower"', "oracle.direction", "without `command`"),
+    (OK + '[sandbox]\nmounts = "/m"', "sandbox.mounts", "without `image`"),
+]
+
+
+@pytest.mark.parametrize(("text", "key", "words"), IDLE, ids=[each[1] for each in IDLE])
+def test_a_harmless_key_with_no_effect_is_left_out_with_a_warning(load, text, key, words):
+    job = load(text)
+    (warning,) = job.warnings
+    assert warning.startswith(f"job.toml: {key}: warning: ")
+    assert words in warning
+    assert not list(idle_keys(job))
 
 
 def test_a_misspelt_key_is_not_also_called_missing(load):

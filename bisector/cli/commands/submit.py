@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bisector.cli.signals import SIGNALLED
+from bisector.cli.streams import say
 from bisector.records.errors import BisectorError, InputError
 from bisector.records.text import printable
 
@@ -41,6 +42,8 @@ def submit(
     from bisector.settings import Settings
 
     job = load_job(job_file, find_fix=find_fix)
+    for warning in job.warnings:
+        say(warning)
     with RemoteJobs(Settings()) as service:
         status = service.submit(job_file, pack(job), folder=job.folder, find_fix=find_fix)
         typer.echo(f"Submitted: {service.url}/jobs/{status.id}", err=True)

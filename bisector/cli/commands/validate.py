@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from bisector.cli.streams import say
+
 
 def register(app: typer.Typer) -> None:
     app.command()(validate)
@@ -30,8 +32,10 @@ def validate(
     lines = outline(job)
     if not offline:
         check_revisions(Settings(), job)
+    for warning in job.warnings:
+        say(warning)
     for key, message in unset_variables(job):
-        typer.echo(printable(f"{job.file_name}: {key}: warning: {message}"), err=True)
+        say(f"{job.file_name}: {key}: warning: {message}")
     caveat = ", but its revisions were not looked up" if offline else ""
     run = f"bisector run {shlex.quote(str(job_file))}{' --find-fix' if find_fix else ''}"
     typer.echo(printable("\n".join([f"{job.file_name} is valid{caveat}.", *lines, f"Next: {run}"])))

@@ -13,7 +13,16 @@ _NAMES_A_MODEL = (
     ProtocolName.OPENAI_CHAT,
     ProtocolName.TRITON,
 )
-_TAKES_NO_PROMPTS = (ProtocolName.TRANSCRIPT, ProtocolName.EXIT_CODE)
+# Without one of these, other versions would be tried, or asked in another way, than were meant.
+_MISLEADING = {
+    *("repo", "build", "in_place", "cherry_pick", "revert", "index", "find_links", "prereleases"),
+    *("path", "body", "text", "ready"),
+}
+
+
+def is_misleading(problem: Problem) -> bool:
+    """Such an idle key is refused. Any other is only warned of, as it may be back in use soon."""
+    return problem.key.rpartition(".")[2] in _MISLEADING
 
 
 def idle_keys(job: Job) -> Iterator[Problem]:
@@ -27,7 +36,7 @@ def idle_keys(job: Job) -> Iterator[Problem]:
     if protocol not in _NAMES_A_MODEL:
         reason = f"{with_protocol}, whose requests name no model"
         yield from _idle("serve", _given(job.serve), reason, "model")
-    if protocol in _TAKES_NO_PROMPTS:
+    if not protocol.takes_prompts:
         reason = f"{with_protocol}, which sends no prompts"
         yield from _idle("probe", set(job.probe), reason, "prompts", "template", "sampling")
     if not job.oracle.command:

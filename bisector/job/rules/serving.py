@@ -11,8 +11,10 @@ from pydantic import JsonValue
 from bisector.job.job import Job, filled, setting_references
 from bisector.job.models import Probe, ProtocolName, Sandbox, Serve
 from bisector.job.problems import JobError, Problem, quoted, suggestion
+from bisector.job.rules.names import variables_by_key
 from bisector.job.rules.suspects import pattern_problems
 from bisector.job.shape import shaped
+from bisector.job.variables import RESERVED
 from bisector.records.symptom import Symptom
 
 _HTTP_EXAMPLES = {
@@ -34,7 +36,7 @@ def serving(job: Job) -> Iterator[Problem]:
         for table in fillings(job, job.probe):
             yield from _probe(shaped(Probe, table, job.file_name, "probe"))
         for table in fillings(job, job.sandbox):
-            yield from _sandbox(shaped(Sandbox, table, job.file_name, "sandbox"))
+            yield from _sandbox(job, shaped(Sandbox, table, job.file_name, "sandbox"))
     except JobError as error:
         yield from error.problems
 
@@ -111,7 +113,8 @@ def _probe(probe: Probe) -> Iterator[Problem]:
         yield Problem("probe.template", f"needs {{prompt}} in it, found {quoted(probe.template)}.")
 
 
-def _sandbox(sandbox: Sandbox) -> Iterator[Problem]:
+def _sandbox(job: Job, sandbox: Sandbox) -> Iterator[Problem]:
+    own = RESERVED.union(name for _, name in variables_by_key(job))
     if sandbox.image and sandbox.dockerfile:
         yield Problem("sandbox.dockerfile", "cannot stand beside `image`. Keep one of them.")
     if sandbox.memory and not re.fullmatch(r"\d+(\.\d+)?([kmg]b?|b)?", sandbox.memory.lower()):
@@ -121,5 +124,5 @@ def _sandbox(sandbox: Sandbox) -> Iterator[Problem]:
     for name in sandbox.pass_env:
         if not re.fullmatch(r"[A-Za-z_]\w*", name):
             yield Problem("sandbox.pass_env", f"needs a variable's name, found {quoted(name)}.")
-        elif name.startswith(("BISECTOR_", "BISECT_")):
+        elif name.startswith(("BISECTOR_", "BISECT_PARAM_")) or name in own:
             yield Problem("sandbox.pass_env", f"{name} is never passed on to commands. Remove it.")
