@@ -45,7 +45,7 @@ def _forgiving(stream: TextIO | None, forgiven: type[OSError]) -> TextIO:
     if stream is None:
         # Closed from the start. `print(file=None)` would write to stdout instead.
         return open(os.devnull, "w", errors="replace")  # noqa: PTH123
-    if stream not in (sys.__stdout__, sys.__stderr__):
+    if all(stream is not own for own in (sys.__stdout__, sys.__stderr__)):
         return stream  # Whoever called `main` is collecting the output.
     raw = _Forgiving(stream.fileno(), forgiven)
     return io.TextIOWrapper(

@@ -23,7 +23,7 @@ def detectable_rise(tried: Sequence[Contrast], ends: Ends, alpha: float) -> floa
     exact = [s for s in ends.bad_replies.values() if s.exit_code is not None or s.values]
     if exact:
         runs = sum(s.exit_code is not None for replies in ends.bad for s in replies.samples)
-        return 1 - 0.1 ** (1 / max(runs, len(exact)))  # One sighting is enough.
+        return 1 - float(0.1 ** (1 / max(runs, len(exact))))  # One sighting is enough.
     prompts = min(len(ends.good_replies), len(ends.bad_replies)) - len(ends.copies)
     if prompts <= 0:
         return 1.0

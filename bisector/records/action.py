@@ -35,7 +35,7 @@ class LoadHistory(Record):
     suspect: str
     kind: Kind
     old: str | None
-    """None: as far back as there is. For the commits of a `pypi` component, a tag may stand here."""
+    """None: as far back as there is. For the commits of a `pypi` component, a tag."""
     new: str
     repo: str | None = None
     """A submodule's repository, in place of the component's own."""

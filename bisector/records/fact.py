@@ -88,7 +88,7 @@ class BuildOutcome(Record):
     outputs: tuple[Output, ...] = ()
     fingerprint: str = ""
     """Equal for two stacks when nothing that the server can see differs."""
-    packages: dict[str, str] = {}
+    packages: dict[str, str] = Field(default_factory=dict)
     """The Python environment's distributions and their versions."""
 
 

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from pydantic import Field
+
 from bisector.records.fact import Commit
 from bisector.records.record import Record
 from bisector.records.sample import Sample
@@ -67,7 +69,7 @@ class Evidence(Record):
     span: tuple[int, int] = (0, 0)
     """The positions of the first and the last candidate."""
     swaps: tuple[Swap, ...] = ()
-    packages: dict[str, tuple[str | None, str | None]] = {}
+    packages: dict[str, tuple[str | None, str | None]] = Field(default_factory=dict)
     """Other packages that differ across a release: (before, after)."""
     log_lines: tuple[str, ...] = ()
     also: tuple[Symptom, ...] = ()

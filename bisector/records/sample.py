@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from bisector.records.record import Record
 
@@ -31,7 +31,7 @@ class Prompt(Record):
     expect: tuple[str, ...] = ()
     """A right reply contains one of these."""
     max_tokens: int | None = None
-    extra_body: dict[str, JsonValue] = {}
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     kind: PromptKind = PromptKind.OWN
     group: str | None = None
     """Neighbours in one group only tell something together: all are asked, in order.
@@ -45,7 +45,7 @@ class Prompt(Record):
 class Token(Record):
     text: str
     logprob: float
-    alternatives: dict[str, float] = {}
+    alternatives: dict[str, float] = Field(default_factory=dict)
     """The likeliest tokens at this place, with their log-probabilities."""
 
 

@@ -20,7 +20,7 @@ class Version(Record):
 
     kind: Kind
     id: str
-    """A full commit hash, a release, a setting's value as text, or an artifact's path as written."""
+    """A full commit hash, a release, a setting's value as text, or an artifact's path."""
     submodules: tuple[tuple[str, str], ...] = ()
     """Submodules moved inside this checkout, outermost first: (path from its root, commit)."""
 

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from pydantic import Field
+
 from bisector.records.record import Record
 from bisector.records.sample import Sample
 
@@ -30,7 +32,7 @@ class Criterion(Record):
     """A score above this shows the symptom."""
     paired: bool = False
     """Whether a reply can be judged only beside the good end's reply to the same prompt."""
-    references: dict[str, Sample] = {}
+    references: dict[str, Sample] = Field(default_factory=dict)
     """The good end's replies, by prompt id."""
     higher_is_better: bool = True
     """For `score`."""

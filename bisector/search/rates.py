@@ -18,7 +18,7 @@ Floats = NDArray[np.float64]
 # Not quite 0 and 1, so that one freak reply cannot rule a version out for good.
 NEVER, ALWAYS = 0.0002, 0.9995
 # Neighbours are closer than a few hundred samples can tell apart.
-RATES = (NEVER, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.14, 0.2, 0.25, 0.3)
+RATES: tuple[float, ...] = (NEVER, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.14, 0.2, 0.25, 0.3)
 RATES += (0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.96, ALWAYS)
 # Most reported faults never show before the culprit, and many always show after it.
 PRIOR_OF_NEVER, PRIOR_OF_ALWAYS = 0.45, 0.35
