@@ -1,10 +1,11 @@
 """The few words that a scenario is written in."""
 
 import json
-import subprocess
-import sys
 from dataclasses import dataclass, field
 
+from typer.testing import CliRunner
+
+from bisector.cli.app import app
 from bisector.records.fact import Built, Tried
 from bisector.settings import Settings
 from bisector.store.store import Store
@@ -47,11 +48,11 @@ class World:
         command = f"{self.before} {engine_command(mode, *self.served)}"
         tables = {"serve": {"command": command, "protocol": self.protocol}, **self.tables}
         file = write_job(self.folder / "job", tables)
-        arguments = [sys.executable, "-m", "bisector", "run", file, "--json", *flags]
-        done = subprocess.run(arguments, capture_output=True, text=True)
+        # In this process, since starting Python would take as long as most scenarios do.
+        done = CliRunner().invoke(app, ["run", str(file), "--json", *flags], catch_exceptions=False)
         assert done.stdout, done.stderr
         result = Outcome(json.loads(done.stdout), done.stderr)
-        assert done.returncode == EXIT_CODES[result.verdict], done.stderr
+        assert done.exit_code == EXIT_CODES[result.verdict], done.stderr
         return result
 
 
