@@ -19,6 +19,8 @@ from bisector_web.status import JobBrief, JobStatus, ReportFormat
 # Long enough for the service's machine to reboot.
 PATIENCE_SECONDS = 15 * 60
 RETRY_SECONDS = 0.5
+# What a proxy or the service says while it cannot answer. Any other error would only come again.
+AWAY = frozenset({502, 503, 504})
 # Storing the largest upload, or rendering the largest report, takes some seconds.
 TIMEOUT = httpx.Timeout(120, connect=5)
 
@@ -99,8 +101,10 @@ class RemoteJobs:
             self._reached = True
             return response
         cause = _cause(response)
-        if response.is_server_error:
+        if response.status_code in AWAY:
             raise ServiceDown(f"{self.url} answers {response.status_code}: {cause}")
+        if response.is_server_error:
+            raise BisectorError(f"{self.url} answers {response.status_code}: {cause}")
         if response.status_code == httpx.codes.UNAUTHORIZED:
             raise InputError(f"{self.url} refuses BISECTOR_TOKEN. {cause}")
         if job_id and cause == str(UnknownJob(job_id)):

@@ -26,7 +26,7 @@ from bisector.records.stack import Stack
 class JobFile(Table):
     """One question for bisector: which change made the replies go bad?"""
 
-    name: Line = Field(description="What went wrong, for reports. Default: the file's name.")
+    name: str = Field(description="What went wrong, for reports. Default: the file's name.")
     recipe: Line | None = Field(default=None, description="A built-in recipe's name, or a path.")
     files: Lines = Field(default=(), description="Globs of files that commands use unnamed.")
     params: dict[str, Value] = Field(default={}, description="Seen as BISECT_PARAM_<NAME>.")

@@ -206,3 +206,8 @@ def test_other_revisions_are_checked_like_written_ones(whole):
         with_revisions(whole, "compiler", good="--all", bad="main")
     with pytest.raises(JobError, match='Did you mean "compiler"'):
         with_revisions(whole, "compilr", pin="main")
+
+
+def test_a_name_may_hold_anything(load):
+    job = load('name = "a\\u001b[2J\\nb"\nENGINE\nSERVE\n')
+    assert job.name == "a\x1b[2J\nb"
