@@ -469,7 +469,7 @@ class TestSavings:
         world.run().leaves(repo.commits[5:7])
 
     def test_identical_output_is_not_served_twice(self, world):
-        build = 'if test -e faults; then cp -R faults "$BISECT_OUT"; fi'
+        build = 'echo engine > "$BISECT_OUT/name"; test ! -e faults || cp -R faults "$BISECT_OUT"'
         repo = world.component("runtime", 32, {13: GIBBERISH}, build=build)
         assert world.run().names(repo.commits[13]).trials("narrow") == []
 
