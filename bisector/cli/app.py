@@ -15,7 +15,8 @@ BAD_INPUT = 2
 # Not 1, which `check`, `compare` and `--ci` give to a bad model.
 FAILED = 6
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+# Plain help, because loading Rich to draw it doubles the time that `--help` takes.
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 @app.callback()
