@@ -1,6 +1,5 @@
 """The `bisector` command."""
 
-import gc
 import importlib
 import pkgutil
 import sys
@@ -15,8 +14,6 @@ from bisector.records.errors import BisectorError, InputError
 BAD_INPUT = 2
 # Not 1, which `check`, `compare` and `--ci` give to a bad model.
 FAILED = 6
-# Imports make a great many objects that last, which the default of 700 scans over and over.
-YOUNG_OBJECTS = 50_000
 
 # Plain help, because loading Rich to draw it doubles the time that `--help` takes.
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -32,7 +29,6 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
-    gc.set_threshold(YOUNG_OBJECTS)
     forgive_closed_streams()
     try:
         try:
